@@ -1,0 +1,53 @@
+"""Rows of a user's data that remember where they came from, so that errors can name the line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from plait.data.column import Column
+from plait.errors import PlaitError, suggestion
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    frame: pl.DataFrame
+    origins: pl.DataFrame  # per row: `source`, such as "train.csv line", and `number`
+
+    @classmethod
+    def of(cls, name: str, frame: pl.DataFrame, lines: Sequence[int] | np.ndarray | None = None) -> Self:
+        """`lines` gives the line on which each row starts. Without it, rows are counted from 1."""
+        numbers = np.arange(1, frame.height + 1) if lines is None else lines
+        source = pl.lit(f"{name} {'row' if lines is None else 'line'}", dtype=pl.Categorical)
+        origins = pl.DataFrame({"number": pl.Series(numbers, dtype=pl.Int64)}).with_columns(source=source)
+        return cls(name, frame, origins)
+
+    def __len__(self) -> int:
+        return self.origins.height
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def __getitem__(self, name: str) -> Column:
+        matches = self._matches(name)
+        if not matches:
+            raise PlaitError(f"{self.name} has no column {name!r}. {suggestion(name, self.frame.columns)}")
+        if len(matches) > 1:
+            raise PlaitError(f"{self.name}: column {name!r} could be any of {matches}. Rename all but one.")
+        return Column(self.frame[matches[0]], self.origins)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.name, self.frame[rows], self.origins[rows])
+
+    def _matches(self, name: str) -> list[str]:
+        if name in self.frame.columns:
+            return [name]
+        return [column for column in self.frame.columns if folded(column) == folded(name)]
+
+
+def folded(header: str) -> str:
+    """Headers match whatever their case and padding."""
+    return header.strip().casefold()
