@@ -15,7 +15,14 @@ from plait.errors import PlaitError
 
 def read_text(path: Path) -> str:
     """The text of a user's file. Left to guess among all encodings, detectors misread short files."""
-    match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    # With no sample to score, the first encoding that decodes wins, so odd UTF-8 is never taken for cp1252.
+    match = from_bytes(
+        path.read_bytes(),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=0,
+        preemptive_behaviour=False,
+    ).best()
     if match is None:
         raise PlaitError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(match)

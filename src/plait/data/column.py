@@ -1,17 +1,258 @@
 """One column of a table, read as the type that an input or task needs."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, time, timedelta
+from functools import cached_property
+from numbers import Number
+from typing import Any, Self
+from uuid import UUID
 
+import numpy as np
 import polars as pl
 
-from plait.errors import PlaitError
+from plait.data.formats.literals import parse_list, with_decimal_comma, with_decimal_point
+from plait.data.formats.objects import series_of
+from plait.errors import PlaitError, excerpt
+
+Label = str | int | float | bool
+Scalar = str | Number | date | time | timedelta | UUID | None
 
 
 @dataclass(frozen=True)
 class Column:
     values: pl.Series
     origins: pl.DataFrame
+    missing: tuple[str, ...] = ()  # applies to the elements of lists that are written as text
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def is_list(self) -> bool:
+        if self.values.dtype == pl.Object:
+            return any(isinstance(cell, list) for cell in self.values)
+        return isinstance(self.values.dtype, pl.List | pl.Array)
 
     def error(self, row: int, problem: str) -> PlaitError:
         origin = self.origins.row(int(row), named=True)
         return PlaitError(f"{origin['source']} {origin['number']}, column {self.values.name!r}: {problem}")
+
+    def texts(self) -> pl.Series:
+        """Strings, which are empty where a cell is missing."""
+        self._refuse_lists("is a list, not a text. For a list of words, use the `words` input kind.")
+        return self._cells.cast(pl.String).fill_null("")
+
+    def labels(self) -> pl.Series:
+        """Each cell's `label_key`, or null where it is missing."""
+        self._refuse_lists("is a list, not one label. For lists, use the `multilabel` or `tag` kind.")
+        return _blank_to_null(_keys(self._cells))
+
+    def lists(self, separator: str | None = None) -> pl.Series:
+        """Lists of keys, or null where a cell is missing. Plain text splits at `separator` or whitespace."""
+        if self._cells.dtype == pl.List:
+            return _keys(self._cells)
+        texts = self.labels()
+        if (lists := self._parsed_lists(texts)) is None:
+            if self._cells.dtype != pl.String:
+                lists = texts.reshape((-1, 1)).arr.to_list().set(texts.is_null(), None)
+            elif separator is None:
+                lists = texts.str.extract_all(r"\S+")
+            else:
+                stripped = texts.str.split(separator).list.eval(pl.element().str.strip_chars())
+                lists = stripped.list.filter(pl.element() != "")
+        return without(lists, self.missing)
+
+    def written(self) -> dict[str, Label]:
+        """The value behind each key that was not text, so that labels can come back with their type."""
+        if self.values.dtype == pl.Object:
+            values = [value for cell in self.values for value in (cell if isinstance(cell, list) else [cell])]
+        else:
+            values = _elements(self._cells).unique(maintain_order=True).to_list()
+        return {label_key(value): value for value in values if isinstance(value, int | float)}
+
+    def numbers(self) -> np.ndarray:
+        """Floats of shape [rows, width], which are NaN where missing."""
+        cells = self._cells
+        if cells.dtype == pl.String:
+            cells = _blank_to_null(cells).str.strip_chars()
+            if cells.drop_nulls().head(1).str.starts_with("[").any():
+                cells = without(self._parsed_vectors(cells), self.missing)
+            else:
+                cells = self._parsed_numbers(cells)
+        if cells.dtype == pl.List:
+            return self._vectors(cells)
+        cells = cells.cast(pl.Float64)
+        self._refuse(cells.is_infinite(), "is infinite. Correct it, or list it under the `missing` key.")
+        return cells.to_numpy(writable=True).reshape(-1, 1)
+
+    @cached_property
+    def _cells(self) -> pl.Series:
+        """The values as text, integers, Float64 or booleans, or as lists of one of these. NaN is null."""
+        values = self.values
+        if values.dtype == pl.Object:
+            values = self._objects_as_text()
+        if not values.count():
+            return pl.Series(values.name, [None] * len(values), dtype=pl.String)
+        if (simple := _simplified(values)) is None:
+            raise self._unreadable(values.is_not_null().arg_true()[0])
+        return simple
+
+    def _objects_as_text(self) -> pl.Series:
+        cells, nested = self.values.to_list(), self.is_list
+        for row, cell in enumerate(cells):
+            if not all(isinstance(value, Scalar) for value in (cell if isinstance(cell, list) else [cell])):
+                raise self._unreadable(row)
+            if nested and not isinstance(cell, list) and cell not in (None, ""):
+                raise self.error(row, f"{excerpt(cell)} is no list, as other cells are. Put it in brackets.")
+        return series_of(
+            self.values.name, (None if nested and cell == "" else _keyed(cell) for cell in cells)
+        )
+
+    def _parsed_lists(self, texts: pl.Series) -> pl.Series | None:
+        """The lists that the cells spell, if all of them do."""
+        lists = []
+        for text in texts:
+            parsed = None if text is None else parse_list(text.strip())
+            if parsed is None and text is not None:
+                return None
+            lists.append(_keyed(parsed))
+        return pl.Series(texts.name, lists, dtype=pl.List(pl.String))
+
+    def _parsed_vectors(self, texts: pl.Series) -> pl.Series:
+        if (vectors := self._parsed_lists(texts)) is None:
+            row = next(row for row, text in enumerate(texts) if text and parse_list(text) is None)
+            raise self.error(row, f"{excerpt(texts[row])} is not a list of numbers. Write it like [0.5, 2].")
+        return vectors
+
+    def _parsed_numbers(self, texts: pl.Series) -> pl.Series:
+        numbers = with_decimal_point(texts)
+        if (commas := texts.str.contains(",", literal=True)).any():
+            other = with_decimal_comma(texts)
+            if (numbers.is_not_null() & other.is_not_null()).filter(commas).all():
+                self._refuse(
+                    commas,
+                    "is ambiguous: its comma may mark decimals or thousands. "
+                    "Write the column with decimal points and no thousands separators.",
+                )
+            if other.filter(commas).count() > numbers.filter(commas).count():
+                numbers, other = other, numbers
+            self._refuse(
+                numbers.is_null() & texts.str.contains("[.,]") & (other.is_not_null()),
+                "uses another decimal mark than other cells do. Write the whole column with decimal points.",
+            )
+        self._refuse(
+            numbers.is_null() & texts.is_not_null(),
+            "is not a number. Correct it, or list it under the `missing` key if it means that there is none.",
+        )
+        return numbers
+
+    def _vectors(self, lists: pl.Series) -> np.ndarray:
+        lengths = lists.list.len()
+        self._refuse(lengths == 0, "holds no numbers. Leave the cell empty if its value is missing.")
+        width = lengths.drop_nulls().mode().max() or 1
+        assert isinstance(width, int)
+        self._refuse(lengths != width, f"is not {width} numbers long, as others are. Give all one length.")
+        rows = np.flatnonzero(lists.is_not_null())
+        elements = self._with(_elements(lists), np.repeat(rows, width)).numbers()
+        vectors = np.full((len(self), width), np.nan)
+        vectors[rows] = elements.reshape(-1, width)
+        return vectors
+
+    def _with(self, values: pl.Series, rows: np.ndarray) -> Self:
+        return replace(self, values=values, origins=self.origins[rows])
+
+    def _refuse(self, wrong: pl.Series, problem: str) -> None:
+        if wrong.any():
+            row = wrong.arg_true()[0]
+            raise self.error(row, f"{self._quoted(row)} {problem}")
+
+    def _refuse_lists(self, problem: str) -> None:
+        if self._cells.dtype == pl.List:
+            self._refuse(self._cells.is_not_null(), problem)
+
+    def _unreadable(self, row: int) -> PlaitError:
+        problem = (
+            "is not a text, a number or a flat list of them. Give the part that you need its own column."
+        )
+        return self.error(row, f"{self._quoted(row)} {problem}")
+
+    def _quoted(self, row: int) -> str:
+        cell = self.values[row]
+        return excerpt(cell.to_list() if isinstance(cell, pl.Series) else cell)
+
+
+def label_key(value: Label) -> str:
+    """The text by which labels match. 1.0 is "1", as pandas turns integers with gaps into floats."""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def without(values: pl.Series, missing: Sequence[str]) -> pl.Series:
+    """Null in place of the cells, and the elements of lists, whose key is among `missing`."""
+    markers = {marker.strip() for marker in missing}
+    if not markers:
+        return values
+    if values.dtype == pl.Object:  # such as numbers with "?" among them, which are all numbers after this
+        return series_of(values.name, (_unless_marked(cell, markers) for cell in values))
+    if (simple := _simplified(values)) is None:
+        return values
+    distinct = _elements(simple).unique().drop_nulls()
+    marked = distinct.filter(_keys(distinct).str.strip_chars().is_in(markers))
+    if marked.is_empty():
+        return values
+    return _each(simple, lambda value: pl.when(~value.is_in(marked.implode())).then(value))
+
+
+def _unless_marked(cell: Any, markers: set[str]) -> Any:
+    if isinstance(cell, list):
+        return [_unless_marked(element, markers) for element in cell]
+    return None if isinstance(cell, Label) and label_key(cell).strip() in markers else cell
+
+
+def _simplified(values: pl.Series) -> pl.Series | None:
+    """None where the values are neither scalars nor flat lists."""
+    if values.dtype == pl.Array:
+        values = values.arr.to_list()
+    dtype = values.dtype.inner if isinstance(values.dtype, pl.List) else values.dtype
+    if dtype in (pl.String, pl.Boolean) or dtype.is_integer():
+        return values
+    if dtype == pl.Float64:
+        return _each(values, lambda value: value.fill_nan(None))
+    if dtype.is_numeric():  # by way of text, or the Float32 0.1 would be 0.10000000149
+        return _each(values, lambda value: value.cast(pl.String).cast(pl.Float64).fill_nan(None))
+    if dtype.is_temporal():
+        return _each(values, lambda value: value.dt.to_string())
+    if dtype in (pl.Categorical, pl.Enum, pl.Null):
+        return _each(values, lambda value: value.cast(pl.String))
+    return None
+
+
+def _keys(values: pl.Series) -> pl.Series:
+    if values.dtype not in (pl.Float64, pl.List(pl.Float64)):
+        return _each(values, lambda value: value.cast(pl.String))
+    distinct = _elements(values).unique().drop_nulls()
+    keys = pl.Series([label_key(number) for number in distinct], dtype=pl.String)
+    return _each(values, lambda value: value.replace_strict(distinct, keys, default=None))
+
+
+def _keyed(cell: Any) -> Any:
+    if isinstance(cell, list):
+        return [_keyed(element) for element in cell]
+    return None if cell is None or cell != cell else label_key(cell)
+
+
+def _each(values: pl.Series, change: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
+    """Change each cell or, in a column of lists, each element."""
+    if values.dtype == pl.List:
+        return values.list.eval(change(pl.element()))
+    return values.to_frame().select(change(pl.first())).to_series().alias(values.name)
+
+
+def _elements(values: pl.Series) -> pl.Series:
+    return values.explode(empty_as_null=False, keep_nulls=False) if values.dtype == pl.List else values
+
+
+def _blank_to_null(texts: pl.Series) -> pl.Series:
+    return _each(texts, lambda text: pl.when(text.str.contains(r"\S")).then(text))

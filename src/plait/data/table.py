@@ -1,7 +1,7 @@
 """Rows of a user's data that remember where they came from, so that errors can name the line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ class Table:
     name: str
     frame: pl.DataFrame
     origins: pl.DataFrame  # per row: `source`, such as "train.csv line", and `number`
+    missing: tuple[str, ...] = ()  # null in `frame` already, but still inside lists that are written as text
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, lines: Sequence[int] | np.ndarray | None = None) -> Self:
@@ -37,10 +38,10 @@ class Table:
             raise PlaitError(f"{self.name} has no column {name!r}. {suggestion(name, self.frame.columns)}")
         if len(matches) > 1:
             raise PlaitError(f"{self.name}: column {name!r} could be any of {matches}. Rename all but one.")
-        return Column(self.frame[matches[0]], self.origins)
+        return Column(self.frame[matches[0]], self.origins, self.missing)
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.name, self.frame[rows], self.origins[rows])
+        return replace(self, frame=self.frame[rows], origins=self.origins[rows])
 
     def _matches(self, name: str) -> list[str]:
         if name in self.frame.columns:

@@ -1,0 +1,45 @@
+"""Lists and numbers that are written as text inside a cell."""
+
+import ast
+import re
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+from pydantic_core import from_json
+
+ELEMENT = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]++""")
+PYTHON_LIST = re.compile(rf"\[\s*+(?:(?:{ELEMENT.pattern})[\s,]*+)*+\]")
+DECIMAL_COMMA = r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*),\d+([eE][+-]?\d+)?$|^[^.,]*$"
+THOUSANDS_COMMA = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$|^[^,]*$"
+
+
+def parse_list(text: str) -> list[Any] | None:
+    """The scalars in a list as JSON, Python or NumPy writes it, or None if the text is anything else."""
+    parsed = None
+    with suppress(ValueError, SyntaxError):
+        try:
+            parsed = from_json(text)
+        except ValueError:
+            if PYTHON_LIST.fullmatch(text):
+                # NumPy writes no commas, and Python would read its ['a' 'b'] as ['ab'].
+                elements = ("None" if element == "nan" else element for element in ELEMENT.findall(text))
+                parsed = ast.literal_eval(f"[{','.join(elements)}]")
+    scalars = isinstance(parsed, list) and all(isinstance(item, str | int | float | None) for item in parsed)
+    return parsed if scalars else None
+
+
+def with_decimal_comma(texts: pl.Series) -> pl.Series:
+    """Reads 3,8 and 1.234,5. Other text gives null."""
+    digits = texts.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    return _floats(digits, texts.str.contains(DECIMAL_COMMA))
+
+
+def with_decimal_point(texts: pl.Series) -> pl.Series:
+    """Reads 3.8 and 1,234.5. Other text gives null."""
+    return _floats(texts.str.replace_all(",", "", literal=True), texts.str.contains(THOUSANDS_COMMA))
+
+
+def _floats(digits: pl.Series, valid: pl.Series) -> pl.Series:
+    numbers = digits.str.replace("−", "-", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
+    return pl.select(pl.when(valid).then(numbers)).to_series()

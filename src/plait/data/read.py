@@ -1,0 +1,178 @@
+"""Files and in-memory data become tables."""
+
+import glob
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+import polars as pl
+from pydantic import field_validator
+
+from plait.data.column import label_key, without
+from plait.data.formats import Contents
+from plait.data.formats.conll import read_conll
+from plait.data.formats.conllu import read_conllu
+from plait.data.formats.delimited import read_delimited
+from plait.data.formats.jsonl import read_jsonl
+from plait.data.formats.memory import read_memory
+from plait.data.formats.objects import series_of
+from plait.data.formats.parquet import read_parquet
+from plait.data.table import Table, folded
+from plait.errors import PlaitError, excerpt, listing, suggestion
+from plait.options import Options
+
+Format = Literal["csv", "tsv", "jsonl", "parquet", "conll", "conllu"]
+EXTENSIONS = {f".{name}": name for name in get_args(Format)} | {".ndjson": "jsonl"}
+
+
+class FileOptions(Options):
+    format: Format | None = None
+    """By default, the file's extension decides."""
+    columns: list[str] | None = None
+    """Names for the columns of a file that has no header."""
+    rename: dict[str, str] = {}  # noqa: RUF012
+    """From a name in the file to the name in the config. A file need not have them all."""
+    missing: list[str] = []  # noqa: RUF012
+    """Values that mean "missing", as a cell or as an element of a list."""
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> Any:
+        """YAML reads `missing: [-1]` as a number."""
+        return [label_key(value) if isinstance(value, int | float) else value for value in _listed(given)]
+
+
+class Selection(Options):
+    path: Any
+    where: dict[str, Any] = {}  # noqa: RUF012
+
+
+def read_table(
+    source: Any,
+    wanted: Sequence[str],
+    options: FileOptions = FileOptions(),  # noqa: B008
+    name: str = "the table",
+) -> Table:
+    """Read paths, `{"path": ..., "where": ...}` or in-memory data, which errors call `name`.
+
+    `wanted` are the columns that the caller may read. They show which row of a delimited file is its header.
+    """
+    if not is_paths(source):
+        return _table(name, read_memory(source, name), wanted, options)
+    selection = Selection.parse(source if isinstance(source, Mapping) else {"path": source})
+    wanted = [*wanted, *selection.where]
+    paths = [path for pattern in _listed(selection.path) for path in _expand(Path(pattern).expanduser())]
+    tables = [_table(str(path), _read_file(path, wanted, options), wanted, options) for path in paths]
+    table = _concatenate(tables, wanted)
+    for column, values in selection.where.items():
+        table = _where(table, column, _listed(values))
+    return table
+
+
+def is_paths(source: Any) -> bool:
+    """Whether `source` names files, rather than holding data."""
+    if isinstance(source, Mapping):  # a dict of column lists may have a column called "path" too
+        path = source.get("path")
+        only_a_selection = set(source) <= {"path", "where"} and isinstance(source.get("where", {}), Mapping)
+        return isinstance(path, str | PathLike) or (only_a_selection and is_paths(path))
+    paths = _listed(source)
+    return bool(paths) and all(isinstance(path, str | PathLike) for path in paths)
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _expand(pattern: Path) -> list[Path]:
+    if pattern.is_dir():
+        raise PlaitError(f"{pattern} is a folder. Name a file in it, or several as in {pattern / '*.csv'}.")
+    if pattern.exists():
+        return [pattern]
+    # The folder may have brackets in its name, which are then no pattern.
+    folder = next(parent for parent in pattern.absolute().parents if parent.is_dir())
+    folder = folder if pattern.is_absolute() else folder.relative_to(Path.cwd())
+    matches = glob.glob(str(pattern.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
+    if paths := sorted(folder / match for match in matches if (folder / match).is_file()):
+        return paths
+    absent = pattern.relative_to(folder).parts[0]
+    present = sorted(Path(name).name for name in glob.glob("*", root_dir=folder))  # noqa: PTH207
+    hint = suggestion(absent, present) if present else f"The folder {folder} is empty."
+    raise PlaitError(f"There is no file {pattern}. {hint}")
+
+
+def _read_file(path: Path, wanted: Sequence[str], options: FileOptions) -> Contents:
+    headers = [*wanted, *options.rename]
+    try:
+        match options.format or EXTENSIONS.get(path.suffix.lower()):
+            case "csv":
+                return read_delimited(path, ",", headers, options.columns)
+            case "tsv":
+                return read_delimited(path, "\t", headers, options.columns)
+            case "jsonl":
+                return read_jsonl(path)
+            case "parquet":
+                return read_parquet(path)
+            case "conll":
+                return read_conll(path, options.columns)
+            case "conllu":
+                return read_conllu(path)
+    except OSError as failure:
+        raise PlaitError(f"{path} cannot be read: {failure.strerror or failure}.") from None
+    raise PlaitError(
+        f"The extension of {path} names no format that Plait reads. "
+        f"Set the `format` key to one of {listing(get_args(Format))}, or save the file as one of them."
+    )
+
+
+def _table(name: str, contents: Contents, wanted: Sequence[str], options: FileOptions) -> Table:
+    columns, lines = contents
+    renamed = {folded(old): new for old, new in options.rename.items()}
+    named: dict[str, pl.Series] = {}
+    for position, column in enumerate(columns, 1):
+        header = renamed.get(folded(column.name), column.name.strip()) or f"column {position}"
+        if header in named and folded(header) in map(folded, wanted):
+            raise PlaitError(f"{name} has two columns named {header!r}. Rename or remove one.")
+        while header in named:
+            header = f"{header} ({position})"
+        named[header] = without(column, options.missing)
+    return replace(Table.of(name, pl.DataFrame(named), lines), missing=tuple(options.missing))
+
+
+def _concatenate(tables: list[Table], wanted: Sequence[str]) -> Table:
+    tables = [table for table in tables if len(table)] or tables[:1]
+    if len(tables) == 1:
+        return tables[0]
+    headers: dict[str, str] = {}
+    for header in chain.from_iterable(table.frame.columns for table in tables):
+        headers.setdefault(folded(header), header)
+    needed = {folded(name) for name in wanted}
+    columns = [_join(header, tables, key in needed) for key, header in headers.items()]
+    name = f"{tables[0].name} (with {len(tables) - 1:,} more)"
+    return Table(name, pl.DataFrame(columns), pl.concat(table.origins for table in tables), tables[0].missing)
+
+
+def _join(header: str, tables: list[Table], needed: bool) -> pl.Series:
+    parts = []
+    for table in tables:
+        if needed and header not in table:
+            raise PlaitError(
+                f"{table.name} has no column {header!r}, though a file listed with it has. Its columns are "
+                f"{listing(table.frame.columns)}. Use `rename`, or make it a dataset of its own."
+            )
+        parts.append(table[header].values if header in table else pl.Series([None] * len(table)))
+    if all(part.dtype == parts[0].dtype != pl.Object for part in parts):
+        return pl.concat(parts, rechunk=True).alias(header)
+    return series_of(header, chain.from_iterable(part.to_list() for part in parts))
+
+
+def _where(table: Table, column: str, values: list[Any]) -> Table:
+    keys = ["" if value is None else label_key(value) for value in values]
+    cells = table[column].labels().fill_null("").str.strip_chars()
+    # YAML reads True and TRUE as a boolean, however the file spells it.
+    truths = [label_key(value) for value in values if isinstance(value, bool)]
+    chosen = table.take(np.flatnonzero(cells.is_in(keys) | cells.str.to_lowercase().is_in(truths)))
+    return replace(chosen, name=f"{table.name} (where {column} is {' or '.join(map(excerpt, values))})")

@@ -1,0 +1,92 @@
+"""Rows of predictions become a file, in the format that its extension names."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from plait.data.formats.objects import columns_of, plain
+from plait.errors import PlaitError, listing
+from plait.files import replacing
+
+Rows = Sequence[dict[str, Any]]
+
+FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
+NUMBER = re.compile(r"[+-]\d*[.,]?\d+([eE][+-]?\d+)?")
+
+
+def write_rows(rows: Rows, path: Path) -> None:
+    check_writable(path)
+    try:
+        with replacing(path) as draft:
+            WRITERS[path.suffix.lower()](rows, draft)
+    except OSError as failure:
+        raise PlaitError(f"{path} cannot be written: {failure.strerror or failure}.") from None
+
+
+def check_writable(path: Path) -> None:
+    """Call this before the work whose result would otherwise be lost."""
+    if path.suffix.lower() not in WRITERS:
+        raise PlaitError(f"{path} names no format that Plait writes. End it in one of {listing(WRITERS)}.")
+    if path.is_dir():
+        raise PlaitError(f"{path} is a folder. Name a file.")
+
+
+def _write_jsonl(rows: Rows, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(_json({key: plain(value) for key, value in row.items()}) + "\n" for row in rows)
+
+
+def _write_parquet(rows: Rows, path: Path) -> None:
+    pl.DataFrame([_storable(column) for column in columns_of(rows)]).write_parquet(path)
+
+
+def _write_delimited(rows: Rows, path: Path, separator: str) -> None:
+    header = list(dict.fromkeys(chain.from_iterable(rows)))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerows([map(_cell, header)] if header else [])
+        writer.writerows([_cell(row.get(key)) for key in header] for row in rows)
+
+
+def _storable(column: pl.Series) -> pl.Series:
+    """A Parquet column has one type, so values of several become text."""
+    if column.dtype != pl.Object:
+        return column
+    cells = column.to_list()
+    if len({type(cell) for cell in cells if cell is not None}) == 1:
+        typed = pl.Series(column.name, cells, strict=False)
+        if typed.dtype != pl.Object and typed.to_list() == cells:
+            return typed
+    return pl.Series(column.name, [_text(cell) for cell in cells], dtype=pl.String)
+
+
+def _cell(value: Any) -> str | None:
+    """A leading apostrophe keeps a spreadsheet from running a text as a formula."""
+    if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value):
+        return f"'{value}"
+    return _text(plain(value))
+
+
+def _text(value: Any) -> str | None:
+    if value is None:
+        return None
+    return _json(value) if isinstance(value, list | dict | bool) else str(value)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=lambda odd: getattr(odd, "tolist", odd.__str__)())
+
+
+WRITERS: dict[str, Callable[[Rows, Path], None]] = {
+    ".jsonl": _write_jsonl,
+    ".parquet": _write_parquet,
+    ".csv": partial(_write_delimited, separator=","),
+    ".tsv": partial(_write_delimited, separator="\t"),
+}
