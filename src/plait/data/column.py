@@ -1,17 +1,17 @@
 """One column of a table, read as the type that an input or task needs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, time, timedelta
 from functools import cached_property
 from numbers import Number
-from typing import Any, Self
+from typing import Any
 from uuid import UUID
 
 import numpy as np
 import polars as pl
 
-from plait.data.formats.literals import parse_list, with_decimal_comma, with_decimal_point
+from plait.data.formats.literals import in_ascii, parse_list, with_decimal_comma, with_decimal_point
 from plait.data.formats.objects import series_of
 from plait.errors import PlaitError, excerpt
 
@@ -79,7 +79,7 @@ class Column:
             if cells.drop_nulls().head(1).str.starts_with("[").any():
                 cells = without(self._parsed_vectors(cells), self.missing)
             else:
-                cells = self._parsed_numbers(cells)
+                cells = self._parsed_numbers(in_ascii(cells))
         if cells.dtype == pl.List:
             return self._vectors(cells)
         cells = cells.cast(pl.Float64)
@@ -138,7 +138,7 @@ class Column:
             if other.filter(commas).count() > numbers.filter(commas).count():
                 numbers, other = other, numbers
             self._refuse(
-                numbers.is_null() & texts.str.contains("[.,]") & (other.is_not_null()),
+                numbers.is_null() & texts.str.contains("[.,]") & other.is_not_null(),
                 "uses another decimal mark than other cells do. Write the whole column with decimal points.",
             )
         self._refuse(
@@ -154,13 +154,10 @@ class Column:
         assert isinstance(width, int)
         self._refuse(lengths != width, f"is not {width} numbers long, as others are. Give all one length.")
         rows = np.flatnonzero(lists.is_not_null())
-        elements = self._with(_elements(lists), np.repeat(rows, width)).numbers()
+        elements = Column(_elements(lists), self.origins[np.repeat(rows, width)]).numbers()
         vectors = np.full((len(self), width), np.nan)
         vectors[rows] = elements.reshape(-1, width)
         return vectors
-
-    def _with(self, values: pl.Series, rows: np.ndarray) -> Self:
-        return replace(self, values=values, origins=self.origins[rows])
 
     def _refuse(self, wrong: pl.Series, problem: str) -> None:
         if wrong.any():

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from plait.data.column import Column
-from plait.errors import PlaitError, suggestion
+from plait.errors import PlaitError, listing, suggestion
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,10 @@ class Table:
     def __getitem__(self, name: str) -> Column:
         matches = self._matches(name)
         if not matches:
-            raise PlaitError(f"{self.name} has no column {name!r}. {suggestion(name, self.frame.columns)}")
+            hint = suggestion(name, self.frame.columns) if self.frame.columns else "It is empty."
+            if hint.endswith("?"):  # the nearest name may be the wrong one
+                hint += f" Its columns are {listing(self.frame.columns)}."
+            raise PlaitError(f"{self.name} has no column {name!r}. {hint}")
         if len(matches) > 1:
             raise PlaitError(f"{self.name}: column {name!r} could be any of {matches}. Rename all but one.")
         return Column(self.frame[matches[0]], self.origins, self.missing)

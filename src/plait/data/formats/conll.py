@@ -46,8 +46,8 @@ def blocks_of(path: Path) -> Iterator[Block]:
 def checked(fields: list[str], width: int, path: Path, line: int) -> list[str]:
     if len(fields) != width:
         raise PlaitError(
-            f"{path} line {line} has {len(fields)} fields, not {width}: {excerpt(fields)}. "
-            "Give each word a line of its own with every field, and leave a blank line between sentences."
+            f"{path} line {line} has {len(fields)} field{'s' * (len(fields) > 1)}, not {width}: "
+            f"{excerpt(fields)}. Give each word one line, with every field."
         )
     return fields
 

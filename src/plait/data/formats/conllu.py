@@ -1,4 +1,7 @@
-"""CoNLL-U, the format of Universal Dependencies."""
+"""CoNLL-U, the format of Universal Dependencies.
+
+The `conllu` library keeps no line numbers, and silently shifts the columns of a line that lacks a field.
+"""
 
 import re
 from pathlib import Path

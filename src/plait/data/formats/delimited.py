@@ -149,8 +149,8 @@ def _columns(path: Path, header: list[str], rows: list[Row]) -> list[pl.Series]:
         if len(cells) != width:
             fix = "Put quotes around text that holds the separator" if len(cells) > width else "Add the rest"
             raise PlaitError(
-                f"{path} line {line} has {len(cells)} cells for {width} columns: {excerpt(cells)}. "
-                f"{fix}, or remove the line."
+                f"{path} line {line} has {len(cells)} cell{'s' * (len(cells) > 1)} for {width} columns: "
+                f"{excerpt(cells)}. {fix}, or remove the line."
             )
     columns = (
         pl.Series(name, [row.cells[index] or None for row in rows], dtype=pl.String)

@@ -12,6 +12,8 @@ ELEMENT = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]++""")
 PYTHON_LIST = re.compile(rf"\[\s*+(?:(?:{ELEMENT.pattern})[\s,]*+)*+\]")
 DECIMAL_COMMA = r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*),\d+([eE][+-]?\d+)?$|^[^.,]*$"
 THOUSANDS_COMMA = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$|^[^,]*$"
+# Full-width forms, the true minus sign, and the no-break spaces that spreadsheets put between thousands.
+TYPOGRAPHY = dict(zip("０１２３４５６７８９．－−", "0123456789.--", strict=True)) | {"\xa0": "", "\u202f": ""}
 
 
 def parse_list(text: str) -> list[Any] | None:
@@ -29,6 +31,10 @@ def parse_list(text: str) -> list[Any] | None:
     return parsed if scalars else None
 
 
+def in_ascii(numerals: pl.Series) -> pl.Series:
+    return numerals.str.replace_many(TYPOGRAPHY)
+
+
 def with_decimal_comma(texts: pl.Series) -> pl.Series:
     """Reads 3,8 and 1.234,5. Other text gives null."""
     digits = texts.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
@@ -41,5 +47,5 @@ def with_decimal_point(texts: pl.Series) -> pl.Series:
 
 
 def _floats(digits: pl.Series, valid: pl.Series) -> pl.Series:
-    numbers = digits.str.replace("−", "-", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
+    numbers = digits.cast(pl.Float64, strict=False).fill_nan(None)
     return pl.select(pl.when(valid).then(numbers)).to_series()
