@@ -1,0 +1,65 @@
+"""Public data sets, read from the folder that PLAIT_DATA names, have their published sizes."""
+
+import os
+from pathlib import Path
+
+import conllu
+import pytest
+
+from plait.data.read import FileOptions, read_table
+
+DATA = Path(os.environ.get("PLAIT_DATA", ""))
+pytestmark = pytest.mark.skipif(not os.environ.get("PLAIT_DATA"), reason="PLAIT_DATA is not set")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "column", "rows"),
+    [
+        ("snips/*.jsonl", "intent", 13_084 + 700 + 700),
+        ("goemotions/*.csv", "emotions", 43_410 + 5_426 + 5_427),
+        ("banking77/*.csv", "category", 10_003 + 3_080),
+        ("stsb/*.csv", "score", 5_749 + 1_500 + 1_379),
+        ("adult/*.csv", "income", 32_561 + 16_281),
+        ("census-income-kdd/*.csv", "income_50k", 12_000 + 3_000),
+        ("newsgroups/*.csv", "label", 800 + 200),
+        ("copa/*.jsonl", "label", 500 + 500),
+        ("e2e-nlg/dev.csv", "ref", 1_094),
+        ("fsdd/manifest.csv", "digit", 600),
+    ],
+)
+def test_rows(pattern, column, rows):
+    assert read_table(DATA / pattern, [column])[column].labels().count() == rows
+    assert len(read_table(DATA / pattern, [])) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "file_format", "column", "sentences", "words"),
+    [
+        ("ud-ewt/en_ewt-ud-train.conllu", None, "form", 12_544, 204_577),
+        ("ud-ewt/en_ewt-ud-dev.conllu", None, "form", 2_001, 25_147),
+        ("ud-ewt/en_ewt-ud-test.conllu", None, "form", 2_077, 25_094),
+        ("wnut17/wnut17train.conll", None, "tags", 3_394, 62_730),
+        ("wnut17/emerging.dev.conll", None, "tags", 1_009, 15_733),
+        ("wnut17/emerging.test.annotated", "conll", "tags", 1_287, 23_394),
+    ],
+)
+def test_sentences_and_words(name, file_format, column, sentences, words):
+    lengths = read_table(DATA / name, [column], FileOptions(format=file_format))[column].lists().list.len()
+    assert (len(lengths), lengths.sum()) == (sentences, words)
+
+
+def test_conllu_agrees_with_the_conllu_library():
+    path = DATA / "ud-ewt/en_ewt-ud-dev.conllu"
+    table = read_table(path, [])
+    sentences = [s.filter(id=lambda id: isinstance(id, int)) for s in conllu.parse(path.read_text("utf-8"))]
+    for name in ["form", "lemma", "upos", "head", "deprel"]:
+        assert table[name].lists().to_list() == [[str(word[name]) for word in words] for words in sentences]
+
+
+def test_missing_values():
+    table = read_table(DATA / "adult/train.csv", [], FileOptions(missing=["?"]))
+    assert len(table) - table.frame.drop_nulls().height == 2_399
+
+
+def test_where():
+    assert len(read_table({"path": DATA / "fsdd/manifest.csv", "where": {"split": "test"}}, [])) == 120
