@@ -1,11 +1,21 @@
 """The one exception for a user's mistake, and the wording that such messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class PlaitError(Exception):
     """Bad data, settings or arguments. The message gives the cause and the fix, and needs no traceback."""
+
+
+@contextmanager
+def within(subject: str) -> Iterator[None]:
+    """Say which task or dataset a mistake belongs to."""
+    try:
+        yield
+    except PlaitError as error:
+        raise PlaitError(f"{subject}: {error}") from None
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

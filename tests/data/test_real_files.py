@@ -58,7 +58,8 @@ def test_conllu_agrees_with_the_conllu_library():
 
 def test_missing_values():
     table = read_table(DATA / "adult/train.csv", [], FileOptions(missing=["?"]))
-    assert len(table) - table.frame.drop_nulls().height == 2_399
+    gaps = sum(table[name].labels().is_null().to_numpy() for name in table.frame.columns)
+    assert (gaps > 0).sum() == 2_399
 
 
 def test_where():

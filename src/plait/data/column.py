@@ -1,11 +1,11 @@
 """One column of a table, read as the type that an input or task needs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from functools import cached_property
 from numbers import Number
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 import numpy as np
@@ -23,7 +23,7 @@ Scalar = str | Number | date | time | timedelta | UUID | None
 class Column:
     values: pl.Series
     origins: pl.DataFrame
-    missing: tuple[str, ...] = ()  # applies to the elements of lists that are written as text
+    missing: tuple[str, ...] = ()  # cells, and elements of lists, that count as missing
 
     def __len__(self) -> int:
         return len(self.values)
@@ -37,6 +37,10 @@ class Column:
     def error(self, row: int, problem: str) -> PlaitError:
         origin = self.origins.row(int(row), named=True)
         return PlaitError(f"{origin['source']} {origin['number']}, column {self.values.name!r}: {problem}")
+
+    def as_written(self) -> Self:
+        """With no value read as missing: in a text, "?" is a word."""
+        return replace(self, missing=())
 
     def texts(self) -> pl.Series:
         """Strings, which are empty where a cell is missing."""
@@ -89,9 +93,9 @@ class Column:
     @cached_property
     def _cells(self) -> pl.Series:
         """The values as text, integers, Float64 or booleans, or as lists of one of these. NaN is null."""
-        values = self.values
+        values = without(self.values, self.missing)
         if values.dtype == pl.Object:
-            values = self._objects_as_text()
+            values = replace(self, values=values)._objects_as_text()
         if not values.count():
             return pl.Series(values.name, [None] * len(values), dtype=pl.String)
         if (simple := _simplified(values)) is None:

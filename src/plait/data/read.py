@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from pydantic import field_validator
 
-from plait.data.column import label_key, without
+from plait.data.column import label_key
 from plait.data.formats import Contents
 from plait.data.formats.conll import read_conll
 from plait.data.formats.conllu import read_conllu
@@ -34,9 +34,9 @@ class FileOptions(Options):
     """By default, the file's extension decides."""
     columns: list[str] | None = None
     """Names for the columns of a file that has no header."""
-    rename: dict[str, str] = {}  # noqa: RUF012
+    rename: dict[str, str] = {}
     """From a name in the file to the name in the config. A file need not have them all."""
-    missing: list[str] = []  # noqa: RUF012
+    missing: list[str] = []
     """Values that mean "missing", as a cell or as an element of a list."""
 
     @field_validator("missing", mode="before")
@@ -48,7 +48,7 @@ class FileOptions(Options):
 
 class Selection(Options):
     path: Any
-    where: dict[str, Any] = {}  # noqa: RUF012
+    where: dict[str, Any] = {}
 
 
 def read_table(
@@ -138,8 +138,8 @@ def _table(name: str, contents: Contents, wanted: Sequence[str], options: FileOp
             raise PlaitError(f"{name} has two columns named {header!r}. Rename or remove one.")
         while header in named:
             header = f"{header} ({position})"
-        named[header] = without(column, options.missing)
-    return replace(Table.of(name, pl.DataFrame(named), lines), missing=tuple(options.missing))
+        named[header] = column
+    return Table.of(name, pl.DataFrame(named), lines).without(options.missing)
 
 
 def _concatenate(tables: list[Table], wanted: Sequence[str]) -> Table:

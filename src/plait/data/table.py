@@ -16,7 +16,7 @@ class Table:
     name: str
     frame: pl.DataFrame
     origins: pl.DataFrame  # per row: `source`, such as "train.csv line", and `number`
-    missing: tuple[str, ...] = ()  # null in `frame` already, but still inside lists that are written as text
+    missing: tuple[str, ...] = ()  # values that its columns read as missing
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, lines: Sequence[int] | np.ndarray | None = None) -> Self:
@@ -45,6 +45,9 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, frame=self.frame[rows], origins=self.origins[rows])
+
+    def without(self, missing: Sequence[str]) -> Self:
+        return replace(self, missing=tuple(missing))
 
     def _matches(self, name: str) -> list[str]:
         if name in self.frame.columns:

@@ -1,0 +1,120 @@
+"""Results, on standard output or in a file."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from plait.console import say
+from plait.errors import PlaitError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from plait.engine.workload import Scores
+    from plait.model.model import Model
+
+
+def print_results(model: Model, run: Path) -> None:
+    results = model.results or {}
+    if splits := {split: results[split] for split in ("validation", "test") if split in results}:
+        _print(_score_table(model, splits))
+    say(f"The model of step {results['step']:,} is in {run / 'model'}.")
+
+
+def print_scores(model: Model, scores: Scores) -> None:
+    _print(_score_table(model, {"score": scores}))
+    for task, metrics in scores.items():
+        if classes := metrics.get("per_class"):
+            table = _table([task], list(next(iter(classes.values()))))
+            for label, own in classes.items():
+                table.add_row(label, *map(_formatted, own.values()))
+            _print(table)
+
+
+def print_examples(texts: Sequence[str], predictions: Sequence[dict[str, Any]]) -> None:
+    for text, prediction in zip(texts, predictions, strict=True):
+        words = prediction.get("words", [])
+        answers = Table.grid(padding=(0, 2))
+        for task, answer in prediction.items():
+            if isinstance(answer, list) and task != "words":
+                answer = " ".join(
+                    f"{word}/{tag}" for word, tag in zip(words, answer, strict=True) if tag != "O"
+                )
+            if task != "words":
+                answers.add_row(f"  {task}", answer)
+        _print(Text(text, style="bold"), answers)
+    print()
+
+
+def check_destination(out: Path | None, source: Path, overwrite: bool, arrays: bool = False) -> None:
+    """Refuse a bad output before any work is done."""
+    from plait.data.write import check_writable
+
+    if out is None:
+        return
+    if not (arrays and out.suffix.lower() == ".npy"):
+        check_writable(out)
+    if out.exists() and source.exists() and out.samefile(source):
+        raise PlaitError(f"{out} is the input. Name another file for the output.")
+    if out.is_dir() or (out.exists() and not overwrite):
+        raise PlaitError(f"{out} exists. Name another file, or pass --overwrite.")
+
+
+def emit(rows: Sequence[dict[str, Any]], out: Path | None) -> None:
+    from plait.data.write import write_rows
+
+    if out is None:
+        sys.stdout.writelines(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows)
+    else:
+        write_rows(rows, out)
+        say(f"Wrote {len(rows):,} rows to {out}.")
+
+
+def emit_vectors(vectors: np.ndarray, out: Path | None) -> None:
+    import numpy as np
+
+    from plait.files import replacing
+
+    if out is None or out.suffix.lower() != ".npy":
+        emit([{"embedding": vector} for vector in vectors.tolist()], out)
+        return
+    with replacing(out) as draft, draft.open("wb") as file:
+        np.save(file, vectors)
+    say(f"Wrote {len(vectors):,} rows to {out}.")
+
+
+def _score_table(model: Model, splits: dict[str, Scores]) -> Table:
+    """A row for each task and metric, the main one first, and a column for each split."""
+    table = _table(["task", "metric"], list(splits))
+    for task in dict.fromkeys(task for scores in splits.values() for task in scores):
+        main = model.blueprint.tasks[task].main_metric() if task in model.tasks else None
+        by_split = [scores.get(task, {}) for scores in splits.values()]
+        names = dict.fromkeys(name for metrics in by_split for name in metrics if name != "per_class")
+        ordered = sorted(names, key=lambda name: ("/" in name, name != main, name == "rows", name == "loss"))
+        for line, name in enumerate(ordered):
+            cells = [_formatted(metrics.get(name)) for metrics in by_split]
+            table.add_row("" if line else task, name, *cells, style=None if line else "bold")
+    return table
+
+
+def _table(names: Sequence[str], numbers: Sequence[str]) -> Table:
+    columns = [Column(name, overflow="fold") for name in names] + [
+        Column(n, justify="right") for n in numbers
+    ]
+    return Table(*columns, box=None, header_style="underline", pad_edge=False)
+
+
+def _formatted(value: float | None) -> str:
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:,.4f}"
+
+
+def _print(*parts: Table | Text) -> None:
+    Console(markup=False, highlight=False, emoji=False).print("", *parts, sep="\n")

@@ -1,0 +1,89 @@
+"""Which rows of which datasets make up a step: a function of the seed, the step and a count per dataset."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from plait.engine.settings import TrainOptions
+from plait.engine.workload import Rows, Source
+from plait.errors import PlaitError
+
+EPOCHS = 3
+# Small data needs more passes than that to get enough updates.
+ENOUGH_STEPS = 400
+MOST_EPOCHS = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    step: int  # counted from 0
+    rows: Rows
+    drawn: Mapping[str, int]  # rows drawn from each dataset so far, this step's included
+
+
+class Mixture:
+    def __init__(self, sources: Mapping[str, Source], options: TrainOptions) -> None:
+        sources = {name: s for name, s in sources.items() if s.rows.get("train") and s.rate != 0}
+        if not sources:
+            raise PlaitError(
+                "There is nothing to train on. Give a task training rows, and a weight and a rate above 0."
+            )
+        self.options = options
+        self.names = list(sources)
+        self.sizes = np.array([source.rows["train"] for source in sources.values()])
+        self.rates = np.array([source.rate or source.rows["train"] for source in sources.values()], float)
+        wanted = [source.batch_size or options.batch_size for source in sources.values()]
+        self.batch_sizes = np.minimum(wanted, self.sizes)
+        if options.mixing == "mixed" and any(source.batch_size for source in sources.values()):
+            raise PlaitError("Mixed steps are drawn row by row, so a dataset takes a rate, not a batch_size.")
+
+        self.steps_per_epoch = self._steps_per_epoch()
+        enough = min(MOST_EPOCHS, max(EPOCHS, math.ceil(ENOUGH_STEPS / self.steps_per_epoch)))
+        self.epochs = None if options.steps else options.epochs or enough
+        self.steps = options.steps or math.ceil((self.epochs or 0) * self.steps_per_epoch)
+        self.sampler = options.sampler.resolved(self.steps_per_epoch, self.steps)
+        self._order = lru_cache(maxsize=2 * len(sources))(self._shuffle)
+
+    def plan(self, step: int, drawn: Mapping[str, int]) -> Plan:
+        counts = {name: count for name, count in zip(self.names, self._counts(step), strict=True) if count}
+        rows = {name: self._rows(name, drawn.get(name, 0), count) for name, count in counts.items()}
+        return Plan(step, rows, {name: drawn.get(name, 0) + counts.get(name, 0) for name in self.names})
+
+    def _counts(self, step: int) -> list[int]:
+        """How many rows each dataset gives to this step."""
+        if self.options.mixing == "joint" or len(self.names) == 1:
+            return self.batch_sizes.tolist()
+        chances = self.sampler.chances(self.rates, step)
+        random = np.random.default_rng((self.options.seed, 0, step))
+        if self.options.mixing == "mixed":
+            return random.multinomial(self._mixed_batch_size(), chances).tolist()
+        return (random.multinomial(1, chances) * self.batch_sizes).tolist()
+
+    def _rows(self, name: str, start: int, count: int) -> np.ndarray:
+        """A stretch of the endless sequence of a dataset's passes, each in its own order."""
+        size = int(self.sizes[self.names.index(name)])
+        passes = range(start // size, (start + count - 1) // size + 1)
+        parts = [
+            self._order(name, size, n)[max(start - n * size, 0) : start + count - n * size] for n in passes
+        ]
+        return np.concatenate(parts)
+
+    def _shuffle(self, name: str, size: int, number: int) -> np.ndarray:
+        # Keyed by name, so that a dataset keeps its order whatever it is trained beside.
+        key = (self.options.seed, 1, zlib.crc32(name.encode()), number)
+        return np.random.default_rng(key).permutation(size)
+
+    def _mixed_batch_size(self) -> int:
+        return min(self.options.batch_size, int(self.sizes.sum()))
+
+    def _steps_per_epoch(self) -> int:
+        if self.options.mixing == "joint":
+            return math.ceil((self.sizes / self.batch_sizes).max())
+        if self.options.mixing == "mixed":
+            return math.ceil(self.sizes.sum() / self._mixed_batch_size())
+        rows_per_step = self.options.sampler.chances(self.rates, 0) @ self.batch_sizes
+        return math.ceil(round(self.sizes.sum() / rows_per_step, 6))

@@ -1,0 +1,124 @@
+"""One optimizer for each part of the model, all fed by the same backward pass."""
+
+import inspect
+import pkgutil
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from plait.engine.settings import OptimizerOptions, TrainOptions
+from plait.engine.workload import Workload
+from plait.errors import PlaitError, suggestion
+
+OPTIMIZERS: dict[str, type[torch.optim.Optimizer]] = {
+    "adamw": torch.optim.AdamW,
+    "adam": torch.optim.Adam,
+    "sgd": torch.optim.SGD,
+    "adagrad": torch.optim.Adagrad,
+    "rmsprop": torch.optim.RMSprop,
+    "adafactor": torch.optim.Adafactor,
+}
+REST = "*"  # the parameters that no entry of `optimizers` claims
+
+
+class Optimizers:
+    def __init__(self, workload: Workload, options: TrainOptions) -> None:
+        self.options = options
+        self.settings = _settings(options, workload.learning_rates())
+        self.parameters = {name: p for name, p in workload.module.named_parameters() if p.requires_grad}
+
+        claimed: dict[str, list[nn.Parameter]] = {key: [] for key in self.settings}
+        for key in options.optimizers:
+            require_match(workload, key, "optimizers")
+        for name, parameter in self.parameters.items():
+            claimed[next(key for key in claimed if matches(workload, key, name))].append(parameter)
+        self.by_key = {key: _build(self.settings[key], owned) for key, owned in claimed.items() if owned}
+
+    def gradient_norm(self) -> Tensor:
+        return nn.utils.get_total_norm([p.grad for p in self.parameters.values() if p.grad is not None])
+
+    def update(self, norm: Tensor, factor: float) -> None:
+        """Clip, and step at `factor` times each learning rate. A parameter with no gradient keeps its bits."""
+        if self.options.clip_norm:
+            nn.utils.clip_grads_with_norm_(self.parameters.values(), self.options.clip_norm, norm)
+        for key, optimizer in self.by_key.items():
+            for group in optimizer.param_groups:
+                group["lr"] = (self.settings[key].learning_rate or 0.0) * factor
+            optimizer.step()
+            optimizer.zero_grad()
+
+
+def matches(workload: Workload, key: str, parameter: str) -> bool:
+    """Whether a part's name, a module's name or a pattern such as `*.bias` covers a parameter."""
+    return (
+        key == workload.part_of(parameter) or fnmatchcase(parameter, key) or parameter.startswith(f"{key}.")
+    )
+
+
+def require_match(workload: Workload, key: str, setting: str) -> None:
+    names = [name for name, _ in workload.module.named_parameters()]
+    if not any(matches(workload, key, name) for name in names):
+        parts = dict.fromkeys(map(workload.part_of, names))
+        raise PlaitError(
+            f"{setting}: {key!r} is no part of the model, and matches no parameter name such as "
+            f"{names[0]!r}. {suggestion(key, parts)}"
+        )
+
+
+def _settings(options: TrainOptions, rates: Mapping[str, float]) -> dict[str, OptimizerOptions]:
+    """Complete options for each key, in the order in which they claim parameters."""
+    base = {"kind": "adamw"} | options.optimizer.model_dump(exclude_none=True)
+    given = {key: own.model_dump(exclude_none=True) for key, own in options.optimizers.items()}
+    if "learning_rate" not in base and base["kind"] in ("adam", "adamw"):
+        given |= {part: {} for part in list(rates)[1:] if part not in given}
+
+    settings = {}
+    for key, own in (given | {REST: given.get(REST, {})}).items():
+        merged = base | own if own.get("kind", base["kind"]) == base["kind"] else own
+        if "learning_rate" not in merged:
+            default = inspect.signature(_class(merged["kind"])).parameters["lr"].default
+            suits = rates and merged["kind"] in ("adam", "adamw")
+            merged = merged | {
+                "learning_rate": rates.get(key, next(iter(rates.values()))) if suits else default
+            }
+        settings[key] = OptimizerOptions.parse(merged)
+    return settings
+
+
+def _class(kind: str) -> type[torch.optim.Optimizer]:
+    if kind in OPTIMIZERS:
+        return OPTIMIZERS[kind]
+    try:
+        found = pkgutil.resolve_name(kind) if "." in kind or ":" in kind else None
+    except (ImportError, AttributeError, ValueError) as error:
+        raise PlaitError(f"optimizer: cannot import {kind!r}: {error}") from None
+    if not (isinstance(found, type) and issubclass(found, torch.optim.Optimizer)):
+        hint = f"{suggestion(kind, OPTIMIZERS)} The import path of an optimizer class also works."
+        raise PlaitError(f"optimizer: unknown kind {kind!r}. {hint}")
+    return found
+
+
+def _build(options: OptimizerOptions, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+    optimizer = _class(str(options.kind))
+    accepted = inspect.signature(optimizer).parameters
+    extra: dict[str, Any] = dict(options.model_extra or {})
+    for key in extra:
+        if key == "lr" or key not in accepted:
+            valid = ["learning_rate", *(name for name in accepted if name not in ("params", "lr"))]
+            hint = suggestion("learning_rate" if key == "lr" else key, valid)
+            raise PlaitError(f"optimizer: unknown key {key!r} for {options.kind}. {hint}")
+    if options.kind in ("adam", "adamw"):
+        extra.setdefault("fused", not extra.get("foreach"))
+
+    # Biases and the gains of normalisation layers do not decay.
+    groups: list[dict[str, Any]] = [{"params": [p for p in parameters if p.ndim > 1]}]
+    groups.append({"params": [p for p in parameters if p.ndim <= 1]})
+    if "weight_decay" in accepted:
+        groups[1]["weight_decay"] = 0.0
+    try:
+        return optimizer([g for g in groups if g["params"]], lr=options.learning_rate, **extra)  # type: ignore[call-arg]
+    except (TypeError, ValueError) as error:
+        raise PlaitError(f"optimizer: {options.kind} refused its options: {error}") from None

@@ -1,0 +1,50 @@
+"""Losses and metrics over many batches. Nothing is averaged, or read from the device, until the end."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from plait.engine.workload import Batch, Outcome, Seen, Workload
+
+
+@dataclass
+class Tally:
+    # One entry per task and batch: its rows, what it saw, and the total and weight of each term.
+    entries: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, batch: Batch, outcome: Outcome) -> None:
+        for task, seen in outcome.seen.items():
+            terms = {
+                term: (total.detach(), batch.weights[task, term])
+                for (owner, term), total in outcome.totals.items()
+                if owner == task
+            }
+            self.entries[task].append({"rows": batch.rows[task], "seen": seen, "terms": terms})
+
+    def extend(self, other: Self) -> None:
+        for task, entries in other.entries.items():
+            self.entries[task].extend(entries)
+
+    def seen(self, task: str) -> list[Seen]:
+        return [entry["seen"] for entry in self.entries[task]]
+
+    def scores(self, workload: Workload, task: str, brief: bool = False) -> dict[str, Any]:
+        rows = sum(entry["rows"] for entry in self.entries[task])
+        return {"rows": rows, **self._losses(workload, task), **workload.score(task, self.seen(task), brief)}
+
+    def _losses(self, workload: Workload, task: str) -> dict[str, float]:
+        totals: dict[str, list[Tensor]] = defaultdict(list)
+        weights: Counter[str] = Counter()
+        for entry in self.entries[task]:
+            for term, (total, weight) in entry["terms"].items():
+                totals[term].append(total)
+                weights[term] += weight
+        means = {term: torch.stack(totals[term]).double().sum().item() / weights[term] for term in totals}
+        if not means:
+            return {}
+        shares = workload.goals[task].terms
+        named = {f"{term}_loss": mean for term, mean in means.items()} if len(shares) > 1 else {}
+        return {"loss": sum(shares[term] * mean for term, mean in means.items()), **named}

@@ -1,0 +1,99 @@
+"""The seam between the engine and whatever it trains."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+Rows = Mapping[str, np.ndarray]  # dataset → row numbers
+Term = tuple[str, str]  # task, and the name of one of its loss terms
+Seen = dict[str, "Tensor"]  # what a task keeps of one batch for its metrics
+Scores = dict[str, dict[str, Any]]  # task → metric → value
+Merit = Callable[[float], float]  # puts a metric on a scale where more is better and 1 is perfect
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset, as the engine sees it."""
+
+    rows: Mapping[str, int]  # by split: train, validation, test
+    rate: float | None = None
+    batch_size: int | None = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A task, as the engine sees it."""
+
+    datasets: Sequence[str]
+    weight: float
+    metric: str  # the main one
+    merits: Mapping[str, Merit]  # of each metric that a model can be selected by
+    terms: Mapping[str, float] = field(default_factory=lambda: {"loss": 1.0})  # their shares in its loss
+    scored_apart: Sequence[str] = ()  # datasets whose own scores are reported too
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One micro-batch. Its weights are known before the forward pass; an absent term has no entry."""
+
+    weights: dict[Term, float]
+    rows: dict[str, int]  # labelled rows, by task
+    content: Any
+
+
+class Outcome(NamedTuple):
+    totals: dict[Term, Tensor]
+    seen: dict[str, Seen]
+
+
+class Workload(ABC):
+    """A module, its data and its losses."""
+
+    module: nn.Module
+    sources: Mapping[str, Source]
+    goals: Mapping[str, Goal]
+
+    @abstractmethod
+    def prepare(self, split: str, rows: Rows, most: int | None) -> list[Batch]:
+        """Arrange the rows of all datasets of a step into micro-batches of at most `most` rows."""
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Outcome:
+        """The weighted sum of each loss term. The engine divides."""
+
+    @abstractmethod
+    def score(self, task: str, seen: Sequence[Seen], brief: bool) -> dict[str, Any]:
+        """Metrics over all these batches together. A brief score, for training logs, must be cheap."""
+
+    @abstractmethod
+    def export(self, folder: Path) -> None:
+        """Write the model as it stands."""
+
+    @abstractmethod
+    def restore(self, folder: Path) -> None:
+        """Go back to an exported model."""
+
+    @abstractmethod
+    def part_of(self, parameter: str) -> str:
+        """The part, such as `encoder` or `heads`, that a named parameter belongs to."""
+
+    def learning_rates(self) -> Mapping[str, float]:
+        """Good rates for Adam, by part. The first also serves the parts not named."""
+        return {}
+
+    def penalty(self) -> Tensor | None:
+        """A loss on the parameters, which counts once a step."""
+        return None
+
+    def tune(self, task: str, seen: Sequence[Seen]) -> None:
+        """Set what gradients do not, such as thresholds, from validation outputs."""
+        return

@@ -1,0 +1,172 @@
+"""An experiment's settings, from YAML or a dict, with overrides."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from plait.data.read import FileOptions, is_paths
+from plait.engine.settings import TrainOptions
+from plait.errors import PlaitError, excerpt, suggestion
+from plait.files import read_text
+from plait.inputs.text.modality import TextOptions
+from plait.model.schema import InputName
+from plait.options import Options
+from plait.tasks import AnyTask
+
+SPLITS = ("train", "validation", "test")
+AUTO = "auto"
+IN_MEMORY = "(a table in memory)"
+
+
+def _columns(given: Any) -> Any:
+    names = [given] if isinstance(given, str) else given
+    return dict.fromkeys(names) if isinstance(names, list | tuple) else given
+
+
+class DatasetOptions(FileOptions):
+    train: Any = None
+    validation: Any = AUTO
+    """Data, a fraction of `train`, or null. By default a small share."""
+    test: Any = None
+    inputs: Annotated[dict[str, InputName | None], BeforeValidator(_columns)] = {}
+    """Each column's input kind. Without one, it is inferred."""
+    sample_weight: str | None = None
+    group_by: str | None = None
+    rate: NonNegativeFloat | None = None
+    batch_size: PositiveInt | None = None
+    eval_rows: PositiveInt | None = None
+    """Validate on a fixed sample of so many rows."""
+
+    @field_validator(*SPLITS)
+    @classmethod
+    def _is_data_or_share(cls, given: Any) -> Any:
+        if isinstance(given, int | float) and not 0 <= given < 1:
+            raise ValueError(f"a share must lie between 0 and 1, not {given}.")
+        return given
+
+    @model_validator(mode="after")
+    def _has_data(self) -> Self:
+        shares = [own for split in SPLITS if isinstance(own := getattr(self, split), int | float) and own]
+        if not self.given() or (shares and "train" not in self.given()) or sum(shares) >= 1:
+            raise ValueError("give `train` a file or a table, and hold out less than all of it.")
+        return self
+
+    def given(self) -> dict[str, Any]:
+        """The splits that have data of their own."""
+        sources = {split: getattr(self, split) for split in SPLITS}
+        return {
+            split: source
+            for split, source in sources.items()
+            if not isinstance(source, int | float | None) and not (isinstance(source, str) and source == AUTO)
+        }
+
+
+class ModelOptions(Options):
+    text: TextOptions = TextOptions()
+    dropout: float | None = Field(default=None, ge=0, lt=1)
+    """Replaces every dropout rate, the encoder's too."""
+
+
+class Config(Options):
+    datasets: dict[str, DatasetOptions] = Field(min_length=1)
+    tasks: dict[str, AnyTask] = Field(min_length=1)
+    model: ModelOptions = ModelOptions()
+    train: TrainOptions = TrainOptions()
+
+    @model_validator(mode="after")
+    def _link_tasks(self) -> Self:
+        for name, task in self.tasks.items():
+            if "/" in name:
+                raise ValueError(f"tasks.{name}: a name cannot hold '/'. Give the column as `target`.")
+            if not task.dataset and len(self.datasets) > 1:
+                raise ValueError(f"tasks.{name}: needs a `dataset`. {suggestion('', self.datasets)}")
+            task.dataset = list(dict.fromkeys(task.dataset or self.datasets))
+            for dataset in set(task.dataset) - self.datasets.keys():
+                raise ValueError(
+                    f"tasks.{name}: no dataset {dataset!r}. {suggestion(dataset, self.datasets)}"
+                )
+            owners = [other for other, own in self.tasks.items() if own.kind == task.kind and not own.head]
+            if task.head and task.head not in owners:
+                hint = suggestion(task.head, owners)
+                raise ValueError(f"tasks.{name}: no {task.kind} task {task.head!r} has a head. {hint}")
+            task.target = task.target or (self.tasks[task.head].target or task.head if task.head else name)
+        for name in self.datasets.keys() - {name for task in self.tasks.values() for name in task.dataset}:
+            raise ValueError(
+                f"datasets.{name}: no task reads it. Name it as a task's `dataset`, or remove it."
+            )
+        return self
+
+    def dump(self) -> dict[str, Any]:
+        """Plain values, which `load_config` reads back."""
+        content = self.model_dump(mode="json", exclude={"datasets": {"__all__": set(SPLITS)}})
+        for name, dataset in self.datasets.items():
+            tables = {split: IN_MEMORY for split, source in dataset.given().items() if not is_paths(source)}
+            content["datasets"][name] = (
+                {s: getattr(dataset, s) for s in SPLITS} | tables | content["datasets"][name]
+            )
+        for name, task in self.tasks.items():
+            for key in task.learnt:
+                del content["tasks"][name][key]
+        return content
+
+
+def load_config(source: str | PathLike[str] | Mapping[str, Any], overrides: Sequence[str] = ()) -> Config:
+    """Paths are relative to the file or, for a dict, to the working folder."""
+    if isinstance(source, Mapping):
+        content, folder = source, Path.cwd()
+    else:
+        path = Path(source)
+        if not path.is_file():
+            nearby = [found.name for found in path.parent.glob("*.y*ml")]
+            raise PlaitError(
+                f"There is no config file {path}. {suggestion(path.name, nearby) if nearby else ''}"
+            )
+        content, folder = _parse(read_text(path), str(path)), path.absolute().parent
+        if not isinstance(content, Mapping):
+            raise PlaitError(f"{path} is no config. It needs the keys `datasets` and `tasks`.")
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals:
+            raise PlaitError(f"{override!r} is no override. Write one as key=value, such as train.epochs=1.")
+        content = _replaced(content, key.split("."), _parse(value, key))
+
+    config = Config.parse(content)
+    for dataset in config.datasets.values():
+        for split, data in dataset.given().items():
+            setattr(dataset, split, _absolute(data, folder) if is_paths(data) else data)
+    if (local := folder / Path(config.model.text.pretrained).expanduser()).is_dir():
+        config.model.text.pretrained = str(local)
+    return config
+
+
+def _parse(text: str, name: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)  # YAML 1.2, in which 2e-4 is a number and no is a word
+    except YAMLError as error:
+        line = f" line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise PlaitError(f"{name}{line} is not valid YAML: {getattr(error, 'problem', error)}.") from None
+
+
+def _replaced(content: Any, keys: Sequence[str], value: Any) -> Any:
+    """A copy with one value changed."""
+    if not keys:
+        return value
+    if isinstance(content, str):  # the short form of {kind: name}
+        content = {"kind": content}
+    if not isinstance(content, Mapping | None):
+        raise PlaitError(f"Cannot set {keys[0]!r} inside {excerpt(content)}. Override the whole value.")
+    rival = {"epochs": "steps", "steps": "epochs"}.get(keys[0]) if len(keys) == 1 and value else None
+    kept = {key: own for key, own in (content or {}).items() if key != rival}
+    return kept | {keys[0]: _replaced(kept.get(keys[0]), keys[1:], value)}
+
+
+def _absolute(paths: Any, folder: Path) -> Any:
+    if isinstance(paths, Mapping):
+        return {**paths, "path": _absolute(paths["path"], folder)}
+    if isinstance(paths, list | tuple):
+        return [_absolute(path, folder) for path in paths]
+    return str((folder / Path(paths).expanduser()).resolve())

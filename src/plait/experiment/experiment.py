@@ -1,0 +1,136 @@
+"""A config's data, read and checked, and the model and workload that are built on it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from plait.console import say, warn
+from plait.data.table import Table
+from plait.engine.workload import Source
+from plait.errors import PlaitError, suggestion, within
+from plait.experiment.config import Config
+from plait.experiment.splits import read_splits
+from plait.inputs import INPUT_KINDS
+from plait.model.blueprint import Blueprint
+from plait.model.examples import Examples, sample_weights
+from plait.model.schema import Schema
+from plait.tasks.base import Targets, TaskKind
+
+if TYPE_CHECKING:
+    from plait.model.network import Network
+    from plait.model.workload import ModelWorkload
+
+
+class Experiment:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.tables: dict[str, dict[str, Table]] = {}
+        self.schemas: dict[str, Schema] = {}
+        for name, options in config.datasets.items():
+            with within(f"dataset {name!r}"):
+                self.tables[name] = read_splits(options, self._tasks_of(name, config.tasks))
+            self.schemas[name] = Schema.parse({key: getattr(options, key) for key in Schema.model_fields})
+
+    def blueprint(self) -> Blueprint:
+        """A new model's labels, scales and preprocessing, from the training rows alone."""
+        tasks = {}
+        for name, task in self.config.tasks.items():
+            with within(f"task {name!r}"):
+                if not task.head:
+                    tasks[name] = self._learnt(task.model_copy(deep=True))
+        kinds = [INPUT_KINDS[kind] for schema in self.schemas.values() for kind in schema.inputs.values()]
+        classes = {kind.modality.name: kind.modality for kind in kinds}
+        modalities = {
+            name: own.create(getattr(self.config.model, name, None)) for name, own in classes.items()
+        }
+        return Blueprint(modalities, self.schemas, tasks)
+
+    def examples(self, blueprint: Blueprint) -> dict[str, dict[str, Examples]]:
+        tasks = self._tasks(blueprint)
+        examples: dict[str, dict[str, Examples]] = {}
+        for name, tables in self.tables.items():
+            own, examples[name] = self._tasks_of(name, tasks), {}
+            for split, table in tables.items():
+                # A held-out file may lack some tasks' labels, but not all: that is a misnamed column.
+                present = {key: task for key, task in own.items() if str(task.target) in table} or own
+                examples[name][split] = Examples(blueprint.modalities, present, table, self.schemas[name])
+                absent = [
+                    f"no column {own[key].target!r}, so task {key!r} is not scored"
+                    for key in own
+                    if key not in present
+                ]
+                for note in absent + examples[name][split].notes:
+                    warn(f"{name}, {split}: {note}.")
+        return examples
+
+    def workload(
+        self, blueprint: Blueprint, network: Network, examples: Mapping[str, Mapping[str, Examples]]
+    ) -> ModelWorkload:
+        from plait.model.workload import ModelWorkload
+
+        sources = {
+            name: Source(
+                {split: own.rows for split, own in examples[name].items()}, options.rate, options.batch_size
+            )
+            for name, options in self.config.datasets.items()
+        }
+        return ModelWorkload(blueprint, network, self._tasks(blueprint), examples, sources)
+
+    def describe(self, blueprint: Blueprint, examples: Mapping[str, Mapping[str, Examples]]) -> None:
+        for name, splits in examples.items():
+            sizes = ", ".join(f"{own.rows:,} {split}" for split, own in splits.items())
+            inputs = ", ".join(f"{column} ({kind})" for column, kind in self.schemas[name].inputs.items())
+            say(f"{name}: {sizes} rows; reads {inputs}")
+            for key, task in self._tasks_of(name, self._tasks(blueprint)).items():
+                lesson = splits["train"].lessons.get(key) if "train" in splits and not task.head else None
+                use = (
+                    f"trains on {lesson.trainable.sum():,} rows" if lesson and task.weight else "only scored"
+                )
+                say(f"  {key}: {task.describe()}; {use}")
+
+    def _learnt(self, task: TaskKind) -> TaskKind:
+        training = {name: self.tables[name]["train"] for name in task.dataset if "train" in self.tables[name]}
+        if not training:
+            raise PlaitError(
+                "its dataset has no `train` split. To score another task's head, name that task as `head`."
+            )
+        for name in task.dataset if task.per_word else ():
+            if "text" in self.schemas[name].inputs.values():
+                raise PlaitError(f"a label per word needs the input kind `words`, and {name!r} has `text`.")
+        columns = {name: table[str(task.target)] for name, table in training.items()}
+        task.learn_labels(list(columns.values()))
+        targets = Targets.stack(
+            [
+                task.targets(columns[name]).weighted(sample_weights(table, self.schemas[name]))
+                for name, table in training.items()
+            ]
+        )
+        if not targets.weights.any():
+            table = next(iter(training.values()))
+            raise PlaitError(
+                f"no row of {table.name} has a label in {task.target!r}. Fill some in, or remove the task."
+            )
+        task.learn_statistics(targets)
+        return task
+
+    def _tasks(self, blueprint: Blueprint) -> dict[str, TaskKind]:
+        """The model's tasks, and those that only score one of its heads."""
+        tasks = {}
+        for name, given in self.config.tasks.items():
+            own = {key: getattr(given, key) for key in ("dataset", "target", "head")}
+            own |= {
+                key: value
+                for key in ("metric", "label_map", "separator")
+                if (value := getattr(given, key, None))
+            }
+            tasks[name] = task = blueprint.tasks[given.head or name].model_copy(update=own)
+            if task.main_metric() not in task.metrics():
+                raise PlaitError(
+                    f"task {name!r}: no metric {task.metric!r}. {suggestion(task.metric, task.metrics())}"
+                )
+        return tasks
+
+    @staticmethod
+    def _tasks_of(dataset: str, tasks: Mapping[str, TaskKind]) -> dict[str, TaskKind]:
+        return {name: task for name, task in tasks.items() if dataset in task.dataset}

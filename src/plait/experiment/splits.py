@@ -1,0 +1,86 @@
+"""A dataset's training, validation and test tables."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from plait.data.read import read_table
+from plait.data.split import hold_out
+from plait.data.table import Table, folded
+from plait.errors import PlaitError, listing
+from plait.experiment.config import AUTO, IN_MEMORY, DatasetOptions
+from plait.tasks import TaskKind
+
+FEWEST_TO_SHARE = 50  # with fewer rows, a held-out score says nothing and the rows are missed
+USUAL_INPUTS = ("text", "tokens", "words", "form", "sentence")
+
+
+def read_splits(options: DatasetOptions, tasks: Mapping[str, TaskKind]) -> dict[str, Table]:
+    """Also fills in the input columns and kinds that `options` leaves open."""
+    others = [str(task.target) for task in tasks.values()]
+    others += [column for column in (options.sample_weight, options.group_by) if column]
+    tables = {}
+    for split, source in options.given().items():
+        if isinstance(source, str) and source.endswith(IN_MEMORY):
+            raise PlaitError("its data was a table in memory. Name a file to use in its place.")
+        wanted = [*(options.inputs or USUAL_INPUTS), *others]
+        tables[split] = read_table(source, wanted, options, name=f"the {split} table")
+        if not len(tables[split]):
+            raise PlaitError(f"{tables[split].name} has no rows. Give it some, or remove `{split}`.")
+
+    first = next(iter(tables.values()))
+    per_word = any(task.per_word for task in tasks.values())
+    options.inputs = {
+        column: kind or ("words" if per_word or first[column].is_list else "text")
+        for column, kind in (options.inputs or {_only_input(first, others): None}).items()
+    }
+    for task_name, task in tasks.items():
+        if folded(str(task.target)) in map(folded, options.inputs):
+            raise PlaitError(f"{task.target!r} is both an input and the target of {task_name!r}. Remove one.")
+
+    size = len(tables.get("train", ()))
+    for split in ("test", "validation"):
+        if size and split not in tables and (count := _held_out_rows(getattr(options, split), size)):
+            table = tables["train"]
+            held = hold_out(_groups(table, options), _classes(table, tasks), count)
+            if held.any():
+                tables["train"], tables[split] = (
+                    table.take(np.flatnonzero(~held)),
+                    table.take(np.flatnonzero(held)),
+                )
+            elif getattr(options, split) != AUTO:
+                raise PlaitError(f"no row can be held out for `{split}`: each class or group has too few.")
+    if options.eval_rows and "validation" in tables:
+        sample = np.random.default_rng(0).permutation(len(tables["validation"]))[: options.eval_rows]
+        tables["validation"] = tables["validation"].take(np.sort(sample))
+    return tables
+
+
+def _only_input(table: Table, others: list[str]) -> str:
+    left = [column for column in table.frame.columns if folded(column) not in map(folded, others)]
+    usual = [column for column in left if folded(column) in USUAL_INPUTS]
+    for candidates in (left, usual):
+        if len(candidates) == 1:
+            return candidates[0]
+    raise PlaitError(f"say which columns the model reads, with `inputs`. {table.name} has {listing(left)}.")
+
+
+def _held_out_rows(share: float | str | None, size: int) -> int:
+    if isinstance(share, str):  # a tenth of small data, then a twentieth, and no more than scores need
+        return 0 if size < FEWEST_TO_SHARE else min(max(min(size // 10, 100), size // 20), 2000)
+    return max(1, round(share * size)) if share else 0
+
+
+def _groups(table: Table, options: DatasetOptions) -> np.ndarray:
+    """A number for each row. Rows with the same group or, without groups, the same inputs stay together."""
+    columns = [table[name] for name in ([options.group_by] if options.group_by else options.inputs)]
+    keys = pl.DataFrame({str(n): c.lists() if c.is_list else c.texts() for n, c in enumerate(columns)})
+    firsts = keys.with_row_index("row").select(pl.col("row").first().over(keys.columns))
+    return firsts.to_series().to_numpy()
+
+
+def _classes(table: Table, tasks: Mapping[str, TaskKind]) -> list[tuple[np.ndarray, np.ndarray]]:
+    ordered = sorted(tasks.values(), key=lambda task: task.per_word)  # a row's own label stratifies best
+    found = (task.classes(table[str(task.target)]) for task in ordered)
+    return [(classes.owners(), classes.values) for classes in found if classes is not None]

@@ -1,0 +1,78 @@
+"""Rows of unequal length in one flat array, so that a batch is cut out with no loop over its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    values: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]]) -> Ragged:
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        return cls(np.fromiter(chain.from_iterable(rows), np.int32, lengths.sum()), lengths)
+
+    @classmethod
+    def stack(cls, parts: Sequence[Ragged]) -> Ragged:
+        """The rows of all parts, one part after another."""
+        return cls(np.concatenate([p.values for p in parts]), np.concatenate([p.lengths for p in parts]))
+
+    @classmethod
+    def join(cls, parts: Sequence[Ragged]) -> Ragged:
+        """Each row continued by the same row of the following parts."""
+        lengths = np.sum([part.lengths for part in parts], axis=0)
+        values = np.empty(lengths.sum(), parts[0].values.dtype)
+        starts = starts_of(lengths)
+        for part in parts:
+            values[spans(starts, part.lengths)] = part.values
+            starts = starts + part.lengths
+        return cls(values, lengths)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return starts_of(self.lengths)
+
+    def owners(self) -> np.ndarray:
+        """The row of each value."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    def take(self, rows: np.ndarray) -> Ragged:
+        return self.cut(rows, 0, self.lengths[rows])
+
+    def cut(self, rows: np.ndarray, first: np.ndarray | int, lengths: np.ndarray) -> Ragged:
+        """So many values of each of these rows, from its position `first`."""
+        return Ragged(self.values[spans(self.starts[rows] + first, lengths)], lengths)
+
+    def rows(self) -> list[np.ndarray]:
+        return np.split(self.values, self.starts[1:]) if len(self) else []
+
+
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    return np.cumsum(lengths) - lengths
+
+
+def spans(starts: np.ndarray | int, lengths: np.ndarray) -> np.ndarray:
+    """`range(start, start + length)` for each pair, end to end: ([5, 0], [2, 3]) gives 5 6 0 1 2."""
+    return np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())
+
+
+def runs_within(costs: np.ndarray, budget: float, most: int | None = None) -> list[slice]:
+    """Cut a sequence into stretches that each cost at most `budget`, unless one item alone costs more."""
+    ends, runs, start = np.cumsum(costs), [], 0
+    while start < len(costs):
+        stop = int(np.searchsorted(ends, ends[start] - costs[start] + budget, side="right"))
+        stop = min(max(stop, start + 1), start + (most or len(costs)))
+        runs.append(slice(start, stop))
+        start = stop
+    return runs

@@ -1,0 +1,1 @@
+"""Text, through any Hugging Face encoder or decoder, with no padding."""

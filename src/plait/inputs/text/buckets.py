@@ -1,0 +1,92 @@
+"""The sequences of a pack in groups of like length, for the few operations that need rectangles."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from plait.inputs.ragged import spans, starts_of
+
+
+@dataclass(frozen=True)
+class Bucket:
+    count: int
+    length: int
+    real: Tensor  # [count, length], false at padding
+    full: bool
+
+
+class Buckets:
+    def __init__(self, lengths: np.ndarray, device: torch.device, fill: float = 0.7) -> None:
+        """`lengths` fall. A bucket takes the sequences that fill at least `fill` of its first."""
+        self.lengths, self.device = lengths, device
+        self.buckets: list[Bucket] = []
+        self.padded = np.empty_like(lengths)
+        start = 0
+        while start < len(lengths):
+            longest = int(lengths[start])
+            stop = int(np.searchsorted(-lengths, -fill * longest, side="right"))
+            real = np.arange(longest) < lengths[start:stop, None]
+            self.buckets.append(Bucket(stop - start, longest, self._tensor(real), bool(real.all())))
+            self.padded[start:stop] = longest
+            start = stop
+        self._indices: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def spread(self, packed: Tensor) -> list[Tensor]:
+        """`[tokens, heads, width]` becomes `[count, heads, length, width]` for each bucket.
+
+        Padding repeats real values. Whatever reads it must mask it, as it is given no gradient.
+        """
+        _, heads, width = packed.shape
+        sources, slots = self._index(heads)
+        flat = _Spread.apply(packed.reshape(-1, width), sources, slots)
+        parts = flat.split([bucket.count * heads * bucket.length for bucket in self.buckets])
+        return [
+            part.view(b.count, heads, b.length, width) for part, b in zip(parts, self.buckets, strict=True)
+        ]
+
+    def collect(self, parts: list[Tensor]) -> Tensor:
+        """The reverse of `spread`."""
+        _, heads, _, width = parts[0].shape
+        flat = torch.cat([part.reshape(-1, width) for part in parts])
+        return _Collect.apply(flat, *self._index(heads)).view(-1, heads, width)
+
+    def _index(self, heads: int) -> tuple[Tensor, Tensor]:
+        """For each padded slot its (token, head), and for each (token, head) its slot."""
+        if heads not in self._indices:
+            first = spans(starts_of(self.padded) * heads, self.lengths)
+            slots = (
+                first[:, None] + np.repeat(self.padded, self.lengths)[:, None] * np.arange(heads)
+            ).ravel()
+            sources = np.zeros(self.padded.sum() * heads, np.int64)
+            sources[slots] = np.arange(len(slots))
+            self._indices[heads] = self._tensor(sources), self._tensor(slots)
+        return self._indices[heads]
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
+
+
+# Each token has one slot, so both gradients are plain copies, where autograd would add row by row.
+class _Spread(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, packed: Tensor, sources: Tensor, slots: Tensor) -> Tensor:
+        ctx.slots = slots
+        return packed.index_select(0, sources)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.index_select(0, ctx.slots), None, None
+
+
+class _Collect(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, padded: Tensor, sources: Tensor, slots: Tensor) -> Tensor:
+        ctx.slots, ctx.shape = slots, padded.shape
+        return padded.index_select(0, slots)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.new_zeros(ctx.shape).index_copy_(0, ctx.slots, gradient), None, None

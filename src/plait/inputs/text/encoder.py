@@ -1,0 +1,142 @@
+"""Runs a pack through a `transformers` model, and hands each task the features that it reads."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+from plait.inputs.ragged import Ragged, runs_within, spans
+from plait.inputs.text import kernels
+from plait.inputs.text.attention import PACKED
+from plait.inputs.text.buckets import Buckets
+from plait.inputs.text.pack import Pack
+from plait.inputs.text.pretrained import first_position
+
+Pooling = Literal["mean", "max", "first", "last"]
+Route = Callable[[Ragged, Ragged], Tensor]  # ids and token types → [tokens, width]
+
+
+class TextEncoder(nn.Module):
+    def __init__(self, model: Any, pooling: Pooling | None, max_length: int, budget: int) -> None:
+        super().__init__()
+        kernels.accelerate(model)
+        self.model, self.max_length, self.budget = model, max_length, budget
+        self.stock_attention = model.config._attn_implementation
+        self.first_position = first_position(model)
+        self.has_types = getattr(model.config, "type_vocab_size", 0) > 1
+        self.no_cache = (
+            {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
+        )
+        self.pooling: Pooling = pooling or ("last" if self._is_causal() else "mean")
+        self.train()
+
+    def forward(self, pack: Pack) -> list[Tensor]:
+        route = getattr(self, self.route)
+        runs = runs_within(pack.ids.lengths, 2 * self.budget)
+        if len(runs) == 1:
+            states = route(pack.ids, pack.types)
+        else:  # one row with very many windows: keep no activations, and compute them again going back
+            parts = [np.arange(run.start, run.stop) for run in runs]
+            pieces = [
+                checkpoint(route, pack.ids.take(p), pack.types.take(p), use_reentrant=False) for p in parts
+            ]
+            states = torch.cat(pieces)
+        pooled = self._pool(states, pack.ids) if any(pick.pooled for pick in pack.picks) else states
+        return [(pooled if p.pooled else states).index_select(0, self._tensor(p.index)) for p in pack.picks]
+
+    @cached_property
+    def route(self) -> str:
+        """The fastest way to run this model that gives what each row gives alone.
+
+        Some architectures accept a pack and silently attend across its rows, so only a trial can tell.
+        Its longest row has the full length, to reach any sliding window.
+        """
+        lengths = np.minimum([self.max_length, 8, 6], self.max_length)
+        ids = Ragged(self._any_ids(lengths.sum()), lengths)
+        types = Ragged(np.zeros_like(ids.values), lengths)
+        expected = self._trial(self.unpadded, ids, types)
+        for route in (self.packed, self.padded):
+            with suppress(Exception):  # whatever the model objects to, the next route avoids it
+                if _same(self._trial(route, ids, types), expected):
+                    return route.__name__
+        return "unpadded"
+
+    def packed(self, ids: Ragged, types: Ragged) -> Tensor:
+        tokens = len(ids.values)
+        filler = kernels.ready_size(tokens, self.model.device) - tokens  # as sequences of one token
+        lengths = np.pad(ids.lengths, (0, filler), constant_values=1)
+        columns = {"input_ids": ids.values, "position_ids": self._positions(ids)}
+        if self.has_types:
+            columns["token_type_ids"] = types.values
+        inputs = {name: self._tensor(np.pad(values, (0, filler)))[None] for name, values in columns.items()}
+        states = self._run(PACKED, **inputs, buckets=Buckets(lengths, self.model.device))
+        return states.squeeze(0)[:tokens]
+
+    def padded(self, ids: Ragged, types: Ragged, fill: float = 0.7) -> Tensor:
+        buckets = Buckets(ids.lengths, self.model.device, fill)
+        columns = buckets.spread(self._tensor(np.stack([ids.values, types.values], axis=1))[:, None])
+        padding = getattr(self.model.config, "pad_token_id", None) or 0
+        states = []
+        for bucket, column in zip(buckets.buckets, columns, strict=True):
+            inputs = {"input_ids": column[:, 0, :, 0].where(bucket.real, padding)}
+            if self.has_types:
+                inputs["token_type_ids"] = column[:, 0, :, 1]
+            states.append(
+                self._run(self.stock_attention, **inputs, attention_mask=bucket.real.long())[:, None]
+            )
+        return buckets.collect(states).squeeze(1)
+
+    def unpadded(self, ids: Ragged, types: Ragged) -> Tensor:
+        """Only sequences of one length run together, for models into which even padding leaks."""
+        return self.padded(ids, types, fill=1.0)
+
+    def _run(self, attention: str, **inputs: Any) -> Tensor:
+        self.model.config._attn_implementation = attention
+        return self.model(**inputs, **self.no_cache).last_hidden_state
+
+    def _positions(self, ids: Ragged) -> np.ndarray:
+        if not self.first_position:
+            return spans(0, ids.lengths)
+        real = ids.values != self.first_position - 1  # such models also skip a padding id within a row
+        seen = np.cumsum(real)
+        return (seen - np.repeat((seen - real)[ids.starts], ids.lengths)) * real + self.first_position - 1
+
+    def _pool(self, states: Tensor, ids: Ragged) -> Tensor:
+        if self.pooling in ("mean", "max"):
+            tokens = torch.arange(len(states), device=states.device)
+            return functional.embedding_bag(tokens, states, self._tensor(ids.starts), mode=self.pooling)
+        places = ids.starts if self.pooling == "first" else ids.starts + ids.lengths - 1
+        return states.index_select(0, self._tensor(places))
+
+    def _is_causal(self) -> bool:
+        """Whether the first token is blind to the second."""
+        first, second, third = self._any_ids(3)
+        ids, lengths = np.array([first, second, first, third]), np.array([2, 2])
+        states = self._trial(self.unpadded, Ragged(ids, lengths), Ragged(ids * 0, lengths))
+        return _same(states[0], states[2], tolerance=1e-6)
+
+    def _any_ids(self, count: int) -> np.ndarray:
+        return (np.arange(count) * 7 + 11) % self.model.config.vocab_size
+
+    def _trial(self, route: Route, ids: Ragged, types: Ragged) -> Tensor:
+        training = self.model.training
+        try:
+            with torch.no_grad(), torch.autocast(self.model.device.type, enabled=False):
+                self.model.eval()
+                return route(ids, types)
+        finally:
+            self.model.train(training)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array.astype(np.int64)).to(self.model.device, non_blocking=True)
+
+
+def _same(actual: Tensor, expected: Tensor, tolerance: float = 1e-4) -> bool:
+    return bool(((actual - expected).norm(dim=-1) <= tolerance * expected.norm(dim=-1)).all())

@@ -1,0 +1,50 @@
+"""One text column, tokenised, and the piece at which each of its words starts."""
+
+import numpy as np
+import polars as pl
+import regex
+
+from plait.inputs.ragged import Ragged, starts_of
+from plait.inputs.text.tokenizer import Tokenizer
+
+# Words end at spaces, and punctuation at either end of one stands alone: "(it's 3.5)" gives ( it's 3.5 ).
+WORD = regex.compile(r"\w(?:\S*\w)?|(?=\S)\X")
+
+
+class Field:
+    """Takes strings or lists of words. Words are joined by spaces, so that both give the same tokens."""
+
+    def __init__(self, values: pl.Series, tokenizer: Tokenizer) -> None:
+        self.values, self.tokenizer = values, tokenizer
+        self._words = None if values.dtype == pl.String else self._with_a_token_each(values)
+        strings = values if self._words is None else self._words.list.join(" ")
+        self.pieces = tokenizer.pieces(strings, offsets=self._words is not None)
+
+    def words(self) -> list[list[str]]:
+        return [WORD.findall(text) for text in self.values] if self._words is None else self.values.to_list()
+
+    def first_pieces(self) -> Ragged:
+        starts, ends = self._word_starts(), self.pieces.ends
+        if ends is None:  # strings are tokenised the fast way, without offsets, until words are asked for
+            ends = self.tokenizer.pieces(self.values, offsets=True).ends
+            assert ends is not None
+        # One search serves all rows, once each row's characters are moved into a range of their own.
+        rows = starts.owners()
+        found = np.searchsorted((ends.owners() << 32) + ends.values, (rows << 32) + starts.values, "right")
+        last = np.maximum(ends.lengths[rows] - 1, 0)
+        return Ragged(np.minimum(found - ends.starts[rows], last), starts.lengths)
+
+    def _word_starts(self) -> Ragged:
+        if self._words is None:
+            return Ragged.of([[word.start() for word in WORD.finditer(text)] for text in self.values])
+        counts = self._words.list.len().to_numpy().astype(np.int64)
+        widths = self._words.explode().drop_nulls().str.len_chars().to_numpy().astype(np.int64)
+        before = starts_of(widths + 1)
+        return Ragged(before - before[np.repeat(starts_of(counts), counts)], counts)
+
+    def _with_a_token_each(self, words: pl.Series) -> pl.Series:
+        """A word that gives no token, such as a zero-width space, would have no place for its label."""
+        distinct = words.explode().drop_nulls().unique()
+        silent = distinct.filter(pl.Series(self.tokenizer.pieces(distinct).ids.lengths == 0))
+        stand_ins = dict.fromkeys(["", *silent], self.tokenizer.stand_in)
+        return words.list.eval(pl.element().fill_null("").replace(stand_ins))

@@ -1,0 +1,108 @@
+"""Faster CPU forms of the two layers on which a transformer spends most time. The mathematics is the same."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers.pytorch_utils import Conv1D
+
+# torch multiplies float32 matrices with MKL, which uses AVX-512 on Intel's processors only. oneDNN, which
+# ships in the same wheel, uses it on AMD's too, and there runs twice as fast.
+WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+FEWEST_ROWS = 64  # below this, setting a product up costs more than it saves
+
+
+def accelerate(model: nn.Module) -> None:
+    """Change the layers in place. Their parameters and names stay."""
+    faster = {nn.Linear: _Linear, Conv1D: _Conv1D, nn.Dropout: _Dropout}
+    for module in model.modules():
+        module.__class__ = faster.get(type(module), type(module))
+
+
+def ready_size(tokens: int, device: torch.device) -> int:
+    """oneDNN compiles and keeps a kernel for each shape, so packs are filled up to one of a few sizes."""
+    if not _suits(tokens, device):
+        return tokens
+    granule = 32 if tokens <= 1024 else 64
+    return -(-tokens // granule) * granule
+
+
+def dropout(values: Tensor, rate: float) -> Tensor:
+    """Cuts the mask from raw random bits, 16 for each value. The draw follows torch's seed."""
+    dropped = round(rate * 2**16)
+    if not values.is_cpu or not 0 < dropped < 2**16:
+        return functional.dropout(values, rate)
+    bits = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-values.numel() // 4))
+    kept = torch.from_numpy(bits.view(np.uint16)[: values.numel()] >= dropped).view(values.shape)
+    return _Mask.apply(values, kept.view(torch.uint8), 2**16 / (2**16 - dropped))
+
+
+class _Mask(torch.autograd.Function):
+    """Keeps the mask as bytes between the passes."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, kept: Tensor, scale: float) -> Tensor:
+        ctx.save_for_backward(kept)
+        ctx.scale = scale
+        return kept.to(values.dtype).mul_(scale).mul_(values)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        (kept,) = ctx.saved_tensors
+        return kept.to(gradient.dtype).mul_(ctx.scale).mul_(gradient), None, None
+
+
+def _suits(rows: int, device: torch.device) -> bool:
+    usable = WIDE_VECTORS and torch.backends.mkldnn.enabled and not torch.is_autocast_enabled("cpu")
+    return usable and device.type == "cpu" and rows >= FEWEST_ROWS
+
+
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    rows = inputs.numel() // inputs.shape[-1]
+    if (
+        inputs.dtype == torch.float32
+        and _suits(rows, inputs.device)
+        and rows == ready_size(rows, inputs.device)
+    ):
+        return _Product.apply(inputs.reshape(rows, -1), weight, bias).view(*inputs.shape[:-1], -1)
+    return functional.linear(inputs, weight, bias)
+
+
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`left @ right.T + bias`, by the operator that `torch.compile` emits for it."""
+    return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = ctx.saved_tensors
+        gradient = gradient.contiguous()
+        of_inputs = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
+        of_weight = None
+        if ctx.needs_input_grad[1]:  # the left operand is copied, so let it be the narrower one
+            narrow = gradient.shape[1] <= inputs.shape[1]
+            of_weight = _product(gradient.T, inputs.T) if narrow else _product(inputs.T, gradient.T).T
+        return of_inputs, of_weight, gradient.sum(0) if ctx.needs_input_grad[2] else None
+
+
+class _Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return _linear(input, self.weight, self.bias)
+
+
+class _Conv1D(Conv1D):
+    def forward(self, x: Tensor) -> Tensor:
+        return _linear(x, self.weight.T, self.bias)
+
+
+class _Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p) if self.training and self.p else input

@@ -1,0 +1,23 @@
+"""The two ways to give a text: as a string, or as a list of words."""
+
+import polars as pl
+
+from plait.data.column import Column
+from plait.inputs.base import InputKind
+from plait.inputs.text.modality import Text
+
+
+class TextInput(InputKind):
+    kind = "text"
+    modality = Text
+
+    def read(self, column: Column) -> pl.Series:
+        return WordsInput().read(column) if column.is_list else column.as_written().texts()
+
+
+class WordsInput(InputKind):
+    kind = "words"
+    modality = Text
+
+    def read(self, column: Column) -> pl.Series:
+        return column.as_written().lists().fill_null([])

@@ -1,0 +1,83 @@
+"""Strings to token ids, in bulk, and the special tokens that a model expects around them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from plait.inputs.ragged import Ragged
+
+ROWS_AT_ONCE = 4096  # the library's result objects are large, so only so many exist at a time
+
+
+@dataclass(frozen=True)
+class Pieces:
+    ids: Ragged
+    ends: Ragged | None  # the character after each piece
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A stretch of a sequence: fixed special tokens or, with no ids, the place of a text."""
+
+    ids: tuple[int, ...]
+    segment: int  # the token type
+
+
+class Tokenizer:
+    def __init__(self, backend: Any, special: dict[str, str]) -> None:
+        backend.no_padding()
+        backend.no_truncation()
+        self.backend, self.special = backend, special
+        # Stands in for a word or a text that gives no token at all.
+        known = [special[name] for name in ("unk_token", "eos_token", "pad_token") if name in special]
+        self.stand_in: str = known[0] if known else "?"
+
+    def pieces(self, texts: pl.Series, offsets: bool = False) -> Pieces:
+        encode = self.backend.encode_batch if offsets else self.backend.encode_batch_fast
+        ids, ends = [Ragged.of([])], [Ragged.of([])]
+        for start in range(0, len(texts), ROWS_AT_ONCE):
+            encodings = encode(texts.slice(start, ROWS_AT_ONCE).to_list(), add_special_tokens=False)
+            ids.append(Ragged.of([encoding.ids for encoding in encodings]))
+            if offsets:
+                ends.append(Ragged.of([[end for _, end in encoding.offsets] for encoding in encodings]))
+        return Pieces(Ragged.stack(ids), Ragged.stack(ends) if offsets else None)
+
+    def template(self, fields: int) -> list[Slot]:
+        """The layout of a sequence of so many texts, read off what the tokenizer does with one or two."""
+        sample = self.backend.encode(*["a"] * min(fields, 2))
+        tokens = zip(sample.sequence_ids, sample.type_ids, sample.ids, strict=True)
+        slots = [
+            Slot(tuple(token for *_, token in run) if field is None else (), segment)
+            for (field, segment), run in groupby(tokens, key=lambda token: token[:2])
+        ]
+        if fields == 1:
+            return slots
+        first, second = (place for place, slot in enumerate(slots) if not slot.ids)
+        # Decoders put nothing between two texts, and could not tell where the first ends.
+        between = slots[first + 1 : second] or [Slot(self._ids(self.special.get("eos_token", "\n")), 0)]
+        return [*slots[: first + 1], *[*between, slots[second]] * (fields - 1), *slots[second + 1 :]]
+
+    def assemble(self, texts: Sequence[Ragged]) -> tuple[Ragged, Ragged]:
+        """The ids and token types of whole sequences, from the pieces of their texts."""
+        count, remaining = len(texts[0]), iter(texts)
+        slots = self.template(len(texts))
+        parts = [_repeated(slot.ids, np.ones(count, bool)) if slot.ids else next(remaining) for slot in slots]
+        segments = [slot.segment for slot in slots]
+        empty = sum(part.lengths for part in parts) == 0
+        parts, segments = [*parts, _repeated(self._ids(self.stand_in)[:1], empty)], [*segments, 0]
+        types = [
+            Ragged(np.full(len(part.values), segment, np.int8), part.lengths)
+            for part, segment in zip(parts, segments, strict=True)
+        ]
+        return Ragged.join(parts), Ragged.join(types)
+
+    def _ids(self, text: str) -> tuple[int, ...]:
+        return tuple(self.backend.encode(text, add_special_tokens=False).ids)
+
+
+def _repeated(ids: tuple[int, ...], where: np.ndarray) -> Ragged:
+    return Ragged(np.tile(np.array(ids, np.int32), where.sum()), where * len(ids))

@@ -1,0 +1,1 @@
+"""Encoders and heads as one model that predicts, saves and loads."""

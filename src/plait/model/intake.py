@@ -1,0 +1,89 @@
+"""New data for a trained model: reading it, and deciding which columns feed which task."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from plait.console import warn
+from plait.data.read import EXTENSIONS, FileOptions, read_table
+from plait.data.table import Table
+from plait.errors import PlaitError, listing, suggestion
+from plait.inputs import INPUT_KINDS
+from plait.model.blueprint import Blueprint
+from plait.model.schema import Schema
+
+UNNAMED = "(text)"  # the column of texts that came as a bare list
+
+
+class Intake:
+    def __init__(self, blueprint: Blueprint, data: Any) -> None:
+        self.blueprint, self.schemas = blueprint, list(blueprint.datasets.values())
+        # Bare strings are raw text, even for a model that was trained on words.
+        self.kinds = {name: kind for s in self.schemas for name, kind in s.inputs.items()} | {UNNAMED: "text"}
+        if len(getattr(data, "shape", ())) == 1:  # an array or a series
+            data = list(data)
+        bare = isinstance(data, list | tuple) and not any(isinstance(row, dict | Path) for row in data)
+        self.table = read_table(self._named(data), [], name="the input") if bare else self._read(data)
+
+    def feeds(
+        self, names: str | Sequence[str] | None, scoring: bool = False, quiet: bool = False
+    ) -> dict[str, Schema]:
+        """For each task that can run, how it reads the table. Tasks that were named must all run."""
+        tasks = self.blueprint.tasks
+        feeds, skipped = {}, []
+        for name in list(tasks) if names is None else [names] if isinstance(names, str) else names:
+            if name not in tasks:
+                raise PlaitError(f"The model has no task {name!r}. {suggestion(name, tasks)}")
+            schemas = [self.blueprint.datasets[dataset] for dataset in tasks[name].dataset]
+            targets = [str(tasks[name].target)] if scoring else []
+            if (schema := self._feed(schemas, scoring)) and all(target in self.table for target in targets):
+                feeds[name] = schema
+            else:
+                skipped.append(f"{name} needs {listing([*schemas[0].inputs, *targets])}")
+        if not feeds or (skipped and names is not None):
+            found = f"{self.table.name} has the columns {listing(self.table.frame.columns)}"
+            raise PlaitError(f"{found}, but {'; '.join(skipped)}.")
+        if skipped and not quiet:
+            warn(f"Skipped: {'; '.join(skipped)}.")
+        return feeds
+
+    def _feed(self, schemas: Sequence[Schema], scoring: bool) -> Schema | None:
+        for schema in schemas:
+            if all(column in self.table for column in schema.inputs):
+                return schema
+        # A lone text serves under any trained name. It is read as that column always is, except for
+        # scoring, where words must be split as this task's labels expect.
+        texts = {name: kind for name, kind in self.kinds.items() if _is_text(kind) and name in self.table}
+        for schema in schemas:
+            if len(texts) == len(schema.inputs) == 1 and all(map(_is_text, schema.inputs.values())):
+                kinds = schema.inputs.values() if scoring else texts.values()
+                return schema.model_copy(update={"inputs": dict(zip(texts, kinds, strict=True))})
+        return None
+
+    def _read(self, data: Any) -> Table:
+        wanted = [*self.kinds, *(str(task.target) for task in self.blueprint.tasks.values())]
+        options = FileOptions(rename={old: new for s in self.schemas for old, new in s.rename.items()})
+        if isinstance(data, str | Path) and Path(data).suffix.lower() not in EXTENSIONS:
+            if not Path(data).exists():
+                raise PlaitError(f"There is no file {str(data)!r}. If this is a text, put it in a list.")
+            options.format = next((schema.format for schema in self.schemas if schema.format), None)
+        table = read_table(data, wanted, options, name="the input")
+        # A file with none of the trained names may have no header, as a training file had none.
+        if isinstance(data, str | Path) and not any(name in table for name in self.kinds):
+            for schema in self.schemas:
+                if schema.columns and len(schema.columns) == table.frame.width:
+                    return read_table(data, wanted, options.model_copy(update={"columns": schema.columns}))
+        return table
+
+    def _named(self, rows: Sequence[Any]) -> dict[str, list[Any]]:
+        shapes = {len(row) if isinstance(row, tuple) else None for row in rows}
+        if shapes <= {None}:
+            return {UNNAMED: list(rows)}
+        for schema in self.schemas:
+            if shapes == {len(schema.inputs)}:
+                return dict(zip(schema.inputs, map(list, zip(*rows, strict=True)), strict=True))
+        raise PlaitError("A tuple must hold a value for each input column of a task. Give words as a list.")
+
+
+def _is_text(kind: str) -> bool:
+    return INPUT_KINDS[kind].modality.name == "text"

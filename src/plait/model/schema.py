@@ -1,0 +1,26 @@
+"""What a model remembers of the datasets that it was trained on, so that it can read more like them."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from plait.data.read import FileOptions
+from plait.inputs import INPUT_KINDS
+from plait.options import kind_named
+
+Inputs = Mapping[str, str]  # column → input kind
+
+
+def _known(kind: str) -> str:
+    kind_named(kind, INPUT_KINDS)
+    return kind
+
+
+InputName = Annotated[str, AfterValidator(_known)]
+
+
+class Schema(FileOptions):
+    inputs: dict[str, InputName] = {}
+    sample_weight: str | None = None
+    """The column of each row's weight in the loss."""

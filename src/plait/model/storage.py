@@ -1,0 +1,65 @@
+"""A model's folder: `plait.json`, `model.safetensors` and its modalities' files. No code, and no pickle."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from plait.engine.run import Run
+from plait.errors import PlaitError, within
+from plait.inputs import INPUT_KINDS
+from plait.model.blueprint import Blueprint
+from plait.model.schema import Schema
+from plait.options import Options
+from plait.tasks import AnyTask
+
+if TYPE_CHECKING:
+    from torch import nn
+
+FORMAT = 1
+MANIFEST = "plait.json"
+
+
+class Manifest(Options):
+    format: int
+    datasets: dict[str, Schema]
+    tasks: dict[str, AnyTask]
+    modalities: dict[str, dict[str, Any]]
+
+
+def find(path: str | Path) -> Path:
+    """The model's folder, given it or the run that holds it."""
+    for folder in (Run(path).model, Path(path)):
+        if (folder / MANIFEST).is_file():
+            return folder
+    cause = "holds no trained model" if Path(path).exists() else "does not exist"
+    raise PlaitError(f"{path} {cause}. Name a folder that `plait train` or `model.save` wrote.")
+
+
+def save(folder: Path, blueprint: Blueprint, network: nn.Module) -> None:
+    from plait.engine.weights import save_weights
+
+    folder.mkdir()
+    modalities = {name: modality.save(folder) for name, modality in blueprint.modalities.items()}
+    manifest = Manifest(
+        format=FORMAT, datasets=blueprint.datasets, tasks=blueprint.tasks, modalities=modalities
+    )
+    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+    save_weights(folder, network)
+
+
+def load_blueprint(folder: Path) -> Blueprint:
+    with within(str(folder / MANIFEST)):
+        try:
+            content = json.loads((folder / MANIFEST).read_bytes())
+            if content["format"] > FORMAT:
+                raise PlaitError(
+                    f"format {content['format']} is newer than this release reads. Upgrade Plait."
+                )
+        except (ValueError, KeyError, TypeError) as error:
+            raise PlaitError(f"the file is damaged ({error}). Copy the model again.") from None
+        manifest = Manifest.parse(content)
+    known = {kind.modality.name: kind.modality for kind in INPUT_KINDS.values()}
+    modalities = {name: known[name].load(folder, saved) for name, saved in manifest.modalities.items()}
+    return Blueprint(modalities, manifest.datasets, manifest.tasks)

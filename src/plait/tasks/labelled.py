@@ -1,0 +1,124 @@
+"""What the kinds with a set of labels share."""
+
+from __future__ import annotations
+
+import zlib
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+from pydantic import BeforeValidator, Field, NonNegativeFloat
+
+from plait.data.column import Column, Label, label_key
+from plait.errors import PlaitError, excerpt, suggestion
+from plait.inputs.ragged import Ragged
+from plait.tasks.base import TaskKind
+
+if TYPE_CHECKING:
+    from torch import nn
+
+Key = Annotated[str, BeforeValidator(label_key)]  # YAML reads the key of `1: spam` as a number
+
+MISSING = -1  # as a class number; lower numbers stand for labels that training never had
+CLASS_WEIGHT_RULES = {"linear": lambda ratio: ratio, "sqrt": np.sqrt, "log": lambda ratio: 1 + np.log(ratio)}
+
+
+class Cells(NamedTuple):
+    """A column's labels in one flat series, and how many each row has."""
+
+    keys: pl.Series
+    counts: np.ndarray
+
+    @classmethod
+    def of_lists(cls, lists: pl.Series) -> Cells:
+        counts = lists.list.len().fill_null(0)
+        return cls(lists.filter(counts > 0).explode(), counts.to_numpy().astype(np.int64))
+
+
+class Labelled(TaskKind):
+    labels: list[Label] = []
+    label_map: dict[Key, Label | None] = {}
+    """Replaces labels as they are read. `null` makes one missing."""
+    class_weight: dict[Key, NonNegativeFloat] | Literal["linear", "sqrt", "log"] | None = None
+    """By label, or a rule on the ratio of the largest class's size to each class's."""
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
+
+    @abstractmethod
+    def cells(self, column: Column) -> Cells: ...
+
+    def learn_labels(self, columns: Sequence[Column]) -> None:
+        found: dict[str, Label] = {}
+        mapped = {label_key(label): label for label in self.label_map.values() if label is not None}
+        for column in columns:
+            written = column.written() | mapped
+            keys = self._mapped(column).keys.drop_nulls().unique()
+            found = {key: written.get(key, key) for key in keys} | found
+        if not self.labels:
+            self.labels = [found[key] for key in sorted(found)]
+        if len(set(self.keys())) < len(self.labels):
+            raise PlaitError("`labels` names a label twice.")
+        for column in columns if found.keys() - set(self.keys()) else ():
+            self._refuse_strangers(column)
+
+    def classes(self, column: Column) -> Ragged | None:
+        keys, counts = self._mapped(column)
+        return Ragged(keys.rank("dense").fill_null(0).to_numpy(), counts)
+
+    def keys(self) -> list[str]:
+        return [label_key(label) for label in self.labels]
+
+    def numbered(self, column: Column) -> tuple[Ragged, dict[str, int]]:
+        """Each row's class numbers, and a count of the labels that training never had."""
+        keys, counts = self._mapped(column)
+        numbers = {key: number for number, key in enumerate(self.keys())}
+        unseen = dict(keys.filter(~keys.is_in(list(numbers))).rename("key").value_counts().sort("key").rows())
+        numbers |= {key: unseen_number(key) for key in unseen}
+        values = keys.replace_strict(numbers, default=MISSING, return_dtype=pl.Int64).fill_null(MISSING)
+        return Ragged(values.to_numpy(), counts), unseen
+
+    def weigh_classes(self, sizes: np.ndarray) -> None:
+        """Turn `class_weight` into a weight for every label, with a mean of 1 over the training set."""
+        if self.class_weight is None:
+            return
+        keys = self.keys()
+        if isinstance(self.class_weight, str):
+            weights = CLASS_WEIGHT_RULES[self.class_weight](sizes.max() / np.where(sizes, sizes, sizes.max()))
+        else:
+            for key in self.class_weight.keys() - set(keys):
+                raise PlaitError(f"class_weight: there is no label {key!r}. {suggestion(key, keys)}")
+            weights = np.array([self.class_weight.get(key, 1.0) for key in keys])
+        if not weights @ sizes:
+            raise PlaitError("class_weight: every training label has weight 0.")
+        self.class_weight = dict(zip(keys, (weights * sizes.sum() / (weights @ sizes)).tolist(), strict=True))
+
+    def class_weights(self) -> list[float] | None:
+        return list(self.class_weight.values()) if isinstance(self.class_weight, dict) else None
+
+    def build_head(self, width: int) -> nn.Module:
+        from plait.tasks.layers import linear_head
+
+        return linear_head(width, len(self.labels))
+
+    def by_label(self, values: np.ndarray) -> list[dict[Any, float]]:
+        return [dict(zip(self.labels, row, strict=True)) for row in values.tolist()]
+
+    def describe(self) -> str:
+        return f"{self.kind}, {len(self.labels):,} labels"
+
+    def _mapped(self, column: Column) -> Cells:
+        keys, counts = self.cells(column)
+        changes = {old: None if new is None else label_key(new) for old, new in self.label_map.items()}
+        return Cells(keys.replace(changes) if changes else keys, counts)
+
+    def _refuse_strangers(self, column: Column) -> None:
+        keys, counts = self._mapped(column)
+        for place in (~keys.is_in(self.keys())).arg_true()[:1]:
+            row, key = np.searchsorted(np.cumsum(counts), place, side="right"), keys[place]
+            raise column.error(int(row), f"{excerpt(key)} is not in `labels`. {suggestion(key, self.keys())}")
+
+
+def unseen_number(key: str) -> int:
+    """A class number that no head can give, so that such a label always counts as a mistake."""
+    return MISSING - 1 - zlib.crc32(key.encode())

@@ -1,0 +1,102 @@
+"""A number, or a vector of them, for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from plait.data.column import Column
+from plait.inputs.ragged import Ragged
+from plait.tasks.base import Metric, Scored, Targets, TaskKind
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+class Regress(TaskKind):
+    """The head works on a standard scale, so that a price and a rating weigh alike in the shared encoder."""
+
+    kind: str = "regress"
+    loss: Literal["squared", "absolute", "poisson"] = "squared"
+
+    learnt: ClassVar = ("mean", "deviation")
+    mean: list[float] = []
+    deviation: list[float] = []
+
+    def learn_labels(self, columns: Sequence[Column]) -> None:
+        widths = (values.shape[1] for column in columns if not np.isnan(values := column.numbers()).all())
+        self.mean = [0.0] * next(widths, 1)
+
+    def targets(self, column: Column) -> Targets:
+        values = column.numbers()
+        labelled = ~np.isnan(values).all(axis=1)
+        problems = {
+            f"expected {len(self.mean)} numbers, as in the first training row.": labelled
+            & ((~np.isnan(values)).sum(axis=1) != len(self.mean)),
+            "a Poisson loss needs counts, and this is negative.": (values < 0).any(axis=1)
+            & (self.loss == "poisson"),
+        }
+        for problem, rows in problems.items():
+            if rows.any():
+                raise column.error(int(rows.argmax()), problem)
+        values = values[labelled].reshape(-1, len(self.mean))
+        return Targets(values, labelled.astype(np.int64), np.ones(len(values)))
+
+    def learn_statistics(self, targets: Targets) -> None:
+        mean = np.average(targets.values, axis=0, weights=targets.weights)
+        deviation = np.sqrt(np.average((targets.values - mean) ** 2, axis=0, weights=targets.weights))
+        self.mean, self.deviation = mean.tolist(), np.where(deviation > 0, deviation, 1.0).tolist()
+
+    def build_head(self, width: int) -> nn.Module:
+        from plait.tasks.layers import linear_head
+
+        return linear_head(width, len(self.mean))
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        mean = targets.new_tensor(self.mean)
+        if (
+            self.loss == "poisson"
+        ):  # half the deviance, in units of the mean count: 0 for a perfect prediction
+            counts = (targets / mean.clamp(min=1e-12)).to(outputs)
+            return (outputs.exp() - counts * outputs - counts + counts.xlogy(counts)).mean(1)
+        errors = outputs - ((targets - mean) / targets.new_tensor(self.deviation)).to(outputs)
+        return (errors.square() if self.loss == "squared" else errors.abs()).mean(1)
+
+    def metrics(self) -> dict[str, Metric]:
+        def from_error(error: float) -> float:
+            return 1 - error / float(np.mean(self.deviation))
+
+        return {
+            "r2": Metric(self._r2),
+            "rmse": Metric(lambda scored: float(np.sqrt(np.mean(self._errors(scored) ** 2))), from_error),
+            "mae": Metric(lambda scored: float(np.abs(self._errors(scored)).mean()), from_error),
+            "pearson": Metric(partial(self._correlation, "pearsonr")),
+            "spearman": Metric(partial(self._correlation, "spearmanr")),
+        }
+
+    def decode(self, outputs: Ragged) -> list[Any]:
+        values = self._values(outputs.values)
+        return (values[:, 0] if values.shape[1] == 1 else values).tolist()
+
+    def _values(self, outputs: np.ndarray) -> np.ndarray:
+        if self.loss == "poisson":
+            return np.exp(outputs.astype(float)) * self.mean
+        return outputs * np.array(self.deviation) + self.mean
+
+    def _errors(self, scored: Scored) -> np.ndarray:
+        return self._values(scored.outputs) - scored.targets
+
+    def _r2(self, scored: Scored) -> float | None:
+        varied = np.ptp(scored.targets, axis=0) > 0
+        unexplained = (self._errors(scored) ** 2).mean(0)[varied] / scored.targets.var(0)[varied]
+        return float(1 - unexplained.mean()) if varied.any() else None
+
+    def _correlation(self, name: str, scored: Scored) -> float | None:
+        from scipy import stats
+
+        pairs = zip(self._values(scored.outputs).T, scored.targets.T, strict=True)
+        found = [getattr(stats, name)(a, b).statistic for a, b in pairs if np.ptp(a) and np.ptp(b)]
+        return float(np.mean(found)) if found else None

@@ -1,0 +1,1 @@
+"""A researcher's own module, data and metrics, on the same engine."""

@@ -1,0 +1,63 @@
+"""How a user describes a task for their own module."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from torch import Tensor
+
+from plait.engine.workload import Merit
+
+LOWER = re.compile(r"loss|err|mse|mae|mape|nll|perplexity|distance|\b(wer|cer|l1|l2)\b")
+HIGHER = re.compile(r"acc|f1|auc|iou|dice|r2|precision|recall|pearson|spearman|corr|bleu|rouge|psnr|ssim")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`function(outputs, targets)`, with what its name does not say.
+
+    By default it is called once, on all the unmasked elements of a split. One that is `per_element` is
+    called on each batch as a loss is, and averaged, so no outputs are kept.
+    """
+
+    function: Callable[[Any, Any], Any]
+    better: Literal["higher", "lower"] | None = None
+    per_element: bool = False
+
+    def merit(self, name: str) -> Merit | None:
+        """`None` where neither `better` nor a usual name gives the direction."""
+        words = name.lower().replace("_", " ")
+        better = self.better or (
+            "lower" if LOWER.search(words) else "higher" if HIGHER.search(words) else None
+        )
+        return None if better is None else float if better == "higher" else lambda error: 1 - error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """Datasets are indexable, and their batches are `(x, y)`, `(x, y, sample_weight)` or dicts."""
+
+    loss: Callable[[Any, Any], Tensor]
+    """Returns a value for each element, as with `reduction="none"`."""
+    train: Any = None
+    """Without it, the task is only evaluated."""
+    validation: Any = None
+    test: Any = None
+    target: str | int | None = None
+    """Its key in `y`, or in a dict batch. By default the task's name, or all of `y`."""
+    head: str | None = None
+    """Its key in the `ModuleDict`, or in the network's output. By default the task's name."""
+    mask: Callable[[Any], Tensor] | None = None
+    """From the targets, which elements have a label. By default, those other than the loss's `ignore_index`."""
+    metrics: Mapping[str, Callable[[Any, Any], Any] | Metric] = field(default_factory=dict)
+    metric: str = "loss"
+    """The main one, which `select="mean"` averages."""
+    weight: float = 1.0
+    rate: float | None = None
+    batch_size: int | None = None
+    eval_rows: int | None = None
+    collate: Callable[[list[Any]], Any] | None = None
+
+    def all_metrics(self) -> dict[str, Metric]:
+        return {name: own if isinstance(own, Metric) else Metric(own) for name, own in self.metrics.items()}
