@@ -183,7 +183,8 @@ def test_missing_marks_cells_and_elements(read):
     text = '{"n": 1, "m": -1, "tags": ["O", "?"], "joined": "O ?"}\n{"n": "?", "m": 2, "joined": " ?"}\n'
     table = read("a.jsonl", text, missing=["?", -1]).take(np.arange(2))
     assert table["n"].labels().to_list() == ["1", None]
-    assert table["m"].values.to_list() == [None, 2]
+    assert table["m"].labels().to_list() == [None, "2"]
+    assert table["joined"].as_written().lists().to_list() == [["O", "?"], ["?"]]
     assert table["tags"].lists().to_list() == table["joined"].lists().to_list() == [["O", None], None]
 
 

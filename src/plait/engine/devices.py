@@ -1,5 +1,7 @@
 """Where a model runs."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -31,3 +33,19 @@ def seeded(number: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(number)
         yield
+
+
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """glibc hands a step's memory back to the system, and the next step waits to get it again, page by page."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+    libc.mallopt(mmap_threshold, 32 << 20)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    try:
+        yield
+    finally:
+        libc.mallopt(trim_threshold, 64 << 20)  # both are where glibc's own tuning ends up
+        libc.malloc_trim(0)

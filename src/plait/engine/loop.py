@@ -60,7 +60,7 @@ class Training:
             f"Training for {steps:,} steps ({steps / self.mixture.steps_per_epoch:.3g} epochs) on {self.device}."
         )
         self.started = time.perf_counter()
-        with Display(self.workload.goals, steps) as self.display:
+        with Display(self.workload.goals, steps) as self.display, devices.keeping_freed_memory():
             while state.step < steps:
                 self._step()
                 self.display.advance()

@@ -36,19 +36,42 @@ class Optimizers:
         for name, parameter in self.parameters.items():
             claimed[next(key for key in claimed if matches(workload, key, name))].append(parameter)
         self.by_key = {key: _build(self.settings[key], owned) for key, owned in claimed.items() if owned}
+        self._dense: dict[nn.Parameter, Tensor] = {}  # zeros between steps, for gradients that come sparse
 
     def gradient_norm(self) -> Tensor:
-        return nn.utils.get_total_norm([p.grad for p in self.parameters.values() if p.grad is not None])
+        return nn.utils.get_total_norm(self._gradients())
 
     def update(self, norm: Tensor, factor: float) -> None:
         """Clip, and step at `factor` times each learning rate. A parameter with no gradient keeps its bits."""
-        if self.options.clip_norm:
-            nn.utils.clip_grads_with_norm_(self.parameters.values(), self.options.clip_norm, norm)
+        if self.options.clip_norm and (gradients := self._gradients()):
+            torch._foreach_mul_(gradients, (self.options.clip_norm / (norm + 1e-6)).clamp(max=1.0))
+        touched = [self._densify(p) for p in self.parameters.values() if p.grad is not None and p.grad.is_sparse]
         for key, optimizer in self.by_key.items():
             for group in optimizer.param_groups:
                 group["lr"] = (self.settings[key].learning_rate or 0.0) * factor
             optimizer.step()
             optimizer.zero_grad()
+        for dense, rows in touched:
+            dense.index_fill_(0, rows, 0.0)
+
+    def _gradients(self) -> list[Tensor]:
+        """The values of each gradient. A sparse one holds only the rows that the step touched."""
+        gradients = []
+        for parameter in self.parameters.values():
+            if parameter.grad is not None and parameter.grad.is_sparse:
+                parameter.grad = parameter.grad.coalesce()
+                gradients.append(parameter.grad.values())
+            elif parameter.grad is not None:
+                gradients.append(parameter.grad)
+        return gradients
+
+    def _densify(self, parameter: nn.Parameter) -> tuple[Tensor, Tensor]:
+        assert parameter.grad is not None
+        if parameter not in self._dense:
+            self._dense[parameter] = torch.zeros_like(parameter)
+        rows = parameter.grad.indices()[0]
+        parameter.grad = self._dense[parameter].index_copy_(0, rows, parameter.grad.values())
+        return parameter.grad, rows
 
 
 def matches(workload: Workload, key: str, parameter: str) -> bool:

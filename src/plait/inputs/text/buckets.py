@@ -9,6 +9,8 @@ from torch import Tensor
 
 from plait.inputs.ragged import spans, starts_of
 
+SCORES_AT_ONCE = 512**2  # for each head, so that a bucket's attention scores stay in the processor's cache
+
 
 @dataclass(frozen=True)
 class Bucket:
@@ -28,6 +30,8 @@ class Buckets:
         while start < len(lengths):
             longest = int(lengths[start])
             stop = int(np.searchsorted(-lengths, -fill * longest, side="right"))
+            if device.type == "cpu":
+                stop = min(stop, start + max(1, SCORES_AT_ONCE // longest**2))
             real = np.arange(longest) < lengths[start:stop, None]
             self.buckets.append(Bucket(stop - start, longest, self._tensor(real), bool(real.all())))
             self.padded[start:stop] = longest

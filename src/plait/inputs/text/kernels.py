@@ -1,4 +1,4 @@
-"""Faster CPU forms of the two layers on which a transformer spends most time. The mathematics is the same."""
+"""Faster CPU forms of the layers on which a transformer spends its time. The mathematics is the same."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ FEWEST_ROWS = 64  # below this, setting a product up costs more than it saves
 
 def accelerate(model: nn.Module) -> None:
     """Change the layers in place. Their parameters and names stay."""
-    faster = {nn.Linear: _Linear, Conv1D: _Conv1D, nn.Dropout: _Dropout}
+    faster = {nn.Linear: _Linear, Conv1D: _Conv1D, nn.Dropout: _Dropout, nn.Embedding: _Embedding}
     for module in model.modules():
         module.__class__ = faster.get(type(module), type(module))
 
@@ -87,9 +87,9 @@ class _Product(torch.autograd.Function):
         gradient = gradient.contiguous()
         of_inputs = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
         of_weight = None
-        if ctx.needs_input_grad[1]:  # the left operand is copied, so let it be the narrower one
-            narrow = gradient.shape[1] <= inputs.shape[1]
-            of_weight = _product(gradient.T, inputs.T) if narrow else _product(inputs.T, gradient.T).T
+        if ctx.needs_input_grad[1]:  # either way round something is copied, so take the way that copies less
+            direct = gradient.numel() <= inputs.numel() + weight.numel()
+            of_weight = _product(gradient.T, inputs.T) if direct else _product(inputs.T, gradient.T).T
         return of_inputs, of_weight, gradient.sum(0) if ctx.needs_input_grad[2] else None
 
 
@@ -101,6 +101,13 @@ class _Linear(nn.Linear):
 class _Conv1D(Conv1D):
     def forward(self, x: Tensor) -> Tensor:
         return _linear(x, self.weight.T, self.bias)
+
+
+class _Embedding(nn.Embedding):
+    def forward(self, input: Tensor) -> Tensor:
+        # A step touches few of a vocabulary's rows, and clearing a dense gradient takes a tenth of its time.
+        self.sparse = input.is_cpu and self.num_embeddings > 4 * input.numel() and type(self.weight) is nn.Parameter
+        return super().forward(input)
 
 
 class _Dropout(nn.Dropout):
