@@ -33,7 +33,9 @@ def product_rates():
     products = {"torch.nn.functional.linear": lambda: torch.nn.functional.linear(left, right)}
     if torch.backends.mkldnn.is_available():
         products["oneDNN"] = lambda: torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
-    return {name: 2 * 2048 * 1024**2 / min(_timed(run) for _ in range(30)) / 1e9 for name, run in products.items()}
+    return {
+        name: 2 * 2048 * 1024**2 / min(_timed(run) for _ in range(30)) / 1e9 for name, run in products.items()
+    }
 
 
 def _timed(function):

@@ -48,7 +48,8 @@ class Case:
                 for target, kind in dataset.tasks.items()
             },
             "model": {"text": {"pretrained": self.encoder, "max_length": self.max_length}},
-            "train": {"mixing": "joint", "steps": self.steps, "batch_size": self.batch_size, "device": "cpu"} | train,
+            "train": {"mixing": "joint", "steps": self.steps, "batch_size": self.batch_size, "device": "cpu"}
+            | train,
         }
 
 

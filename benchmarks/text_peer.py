@@ -16,7 +16,9 @@ def encode(case, dataset):
     frame = case.rows(dataset)
     tokenizer = transformers.AutoTokenizer.from_pretrained(case.encoder)
     split = dataset.input == "tokens"
-    tokens = tokenizer(frame[dataset.input].to_list(), is_split_into_words=split, truncation=True, max_length=case.max_length)
+    tokens = tokenizer(
+        frame[dataset.input].to_list(), is_split_into_words=split, truncation=True, max_length=case.max_length
+    )
     rows, sizes = [{"input_ids": torch.tensor(ids)} for ids in tokens["input_ids"]], {}
     for target, kind in dataset.tasks.items():
         cells = [cell if kind == "tag" else cell.split("|") for cell in frame[target].to_list()]
@@ -26,7 +28,10 @@ def encode(case, dataset):
             classes = torch.tensor([labels[label] for label in cell])
             if kind == "tag":
                 words = tokens.word_ids(number)
-                firsts = [None if word == before else word for word, before in zip(words, [None, *words], strict=False)]
+                firsts = [
+                    None if word == before else word
+                    for word, before in zip(words, [None, *words], strict=False)
+                ]
                 row[target] = torch.tensor([-100 if word is None else classes[word] for word in firsts])
             elif kind == "multilabel":
                 row[target] = torch.zeros(len(labels)).index_fill(0, classes, 1)
@@ -62,7 +67,10 @@ def collate(steps):
     """An item is one joint step: a list of rows from each dataset."""
     return {
         "batches": [
-            {key: pad_sequence([row[key] for row in rows], True, 0 if key == "input_ids" else -100) for key in rows[0]}
+            {
+                key: pad_sequence([row[key] for row in rows], True, 0 if key == "input_ids" else -100)
+                for key in rows[0]
+            }
             for rows in steps[0]
         ]
     }
@@ -109,5 +117,7 @@ def train(case, grouped):
         trainer = transformers.Trainer(model, arguments, collate, steps, callbacks=[stopwatch])
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.train()
-    layers = [m for name, m in model.encoder.named_modules() if isinstance(m, nn.Linear) and "pooler" not in name]
+    layers = [
+        m for name, m in model.encoder.named_modules() if isinstance(m, nn.Linear) and "pooler" not in name
+    ]
     return stopwatch.seconds, tokens, sum(layer.weight.numel() for layer in layers)

@@ -37,7 +37,7 @@ def seeded(number: int) -> Iterator[None]:
 
 @contextmanager
 def keeping_freed_memory() -> Iterator[None]:
-    """glibc hands a step's memory back to the system, and the next step waits to get it again, page by page."""
+    """glibc would hand a step's memory back, and the next step wait to get it again, page by page."""
     if platform.libc_ver()[0] != "glibc":
         yield
         return

@@ -45,7 +45,9 @@ class Optimizers:
         """Clip, and step at `factor` times each learning rate. A parameter with no gradient keeps its bits."""
         if self.options.clip_norm and (gradients := self._gradients()):
             torch._foreach_mul_(gradients, (self.options.clip_norm / (norm + 1e-6)).clamp(max=1.0))
-        touched = [self._densify(p) for p in self.parameters.values() if p.grad is not None and p.grad.is_sparse]
+        touched = [
+            self._densify(p) for p in self.parameters.values() if p.grad is not None and p.grad.is_sparse
+        ]
         for key, optimizer in self.by_key.items():
             for group in optimizer.param_groups:
                 group["lr"] = (self.settings[key].learning_rate or 0.0) * factor

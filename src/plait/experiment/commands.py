@@ -70,7 +70,7 @@ def evaluate_run(
     experiment = Experiment(load_config(Run(path).config))
     for name, tables in experiment.tables.items():
         chosen = [own for own in ([split] if split else ["test", "validation"]) if own in tables][:1]
-        experiment.tables[name] = {"test": tables[own] for own in chosen}
+        experiment.tables[name] = {"test": tables[chosen[0]]} if chosen else {}
         say(f"{name}: {f'{len(tables[chosen[0]]):,} {chosen[0]}' if chosen else 'no'} rows")
     workload = experiment.workload(model.blueprint, model.network, experiment.examples(model.blueprint))
     if not (scores := evaluate(workload, "test", batch_size)):

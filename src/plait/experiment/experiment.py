@@ -102,7 +102,7 @@ class Experiment:
         task.learn_labels(list(columns.values()))
         targets = Targets.stack(
             [
-                task.targets(columns[name]).weighted(sample_weights(table, self.schemas[name]))
+                task.targets(columns[name]).weighted(sample_weights(table, self.schemas[name], required=True))
                 for name, table in training.items()
             ]
         )

@@ -34,8 +34,9 @@ def row_costs(readers: Sequence[Views]) -> np.ndarray:
     return np.max([sum(view.costs for view in views.values()) for views in readers], axis=0)
 
 
-def sample_weights(table: Table, schema: Schema) -> np.ndarray:
-    if schema.sample_weight is None:
+def sample_weights(table: Table, schema: Schema, required: bool = False) -> np.ndarray:
+    """Only training rows must have them."""
+    if schema.sample_weight is None or not (required or schema.sample_weight in table):
         return np.ones(len(table))
     column = table[schema.sample_weight]
     weights = column.numbers()

@@ -74,7 +74,7 @@ class Model:
     def predict_proba(
         self, data: Any, tasks: TaskNames = None, *, batch_size: int | None = None
     ) -> list[dict[str, Any]]:
-        """As `predict`, with `{label: probability}` in place of each label. Tasks with no labels are left out."""
+        """As `predict`, with `{label: probability}` in place of each label. Regression is left out."""
         rows = self.predict(data, tasks, probabilities=True, batch_size=batch_size)
         names = [name for name in self.tasks if rows and f"{name}_probabilities" in rows[0]]
         if rows and not names:
@@ -103,8 +103,6 @@ class Model:
         examples = {}
         for home in dict.fromkeys(homes.values()):
             schema = feeds[home]
-            if schema.sample_weight and schema.sample_weight not in table:
-                schema = schema.model_copy(update={"sample_weight": None})
             own = {name: task for name, task in chosen.items() if homes[name] == home}
             examples[home] = {
                 "test": Examples(self.blueprint.modalities, own, table.without(schema.missing), schema)

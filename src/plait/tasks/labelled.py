@@ -56,11 +56,14 @@ class Labelled(TaskKind):
             keys = self._mapped(column).keys.drop_nulls().unique()
             found = {key: written.get(key, key) for key in keys} | found
         if not self.labels:
+            self._refuse_twins(columns, sorted(found))
             self.labels = [found[key] for key in sorted(found)]
         if len(set(self.keys())) < len(self.labels):
             raise PlaitError("`labels` names a label twice.")
-        for column in columns if found.keys() - set(self.keys()) else ():
-            self._refuse_strangers(column)
+        for key in sorted(found.keys() - set(self.keys())):
+            raise self._error(
+                columns, key, f"{excerpt(key)} is not in `labels`. {suggestion(key, self.keys())}"
+            )
 
     def classes(self, column: Column) -> Ragged | None:
         keys, counts = self._mapped(column)
@@ -112,11 +115,23 @@ class Labelled(TaskKind):
         changes = {old: None if new is None else label_key(new) for old, new in self.label_map.items()}
         return Cells(keys.replace(changes) if changes else keys, counts)
 
-    def _refuse_strangers(self, column: Column) -> None:
-        keys, counts = self._mapped(column)
-        for place in (~keys.is_in(self.keys())).arg_true()[:1]:
-            row, key = np.searchsorted(np.cumsum(counts), place, side="right"), keys[place]
-            raise column.error(int(row), f"{excerpt(key)} is not in `labels`. {suggestion(key, self.keys())}")
+    def _refuse_twins(self, columns: Sequence[Column], keys: list[str]) -> None:
+        """Among a row's labels, two spellings are more likely a slip than two classes."""
+        first: dict[str, str] = {}
+        for key in () if self.per_word else keys:
+            if (twin := first.setdefault(key.strip().casefold(), key)) != key:
+                fix = "Merge them with `label_map`, or list both in `labels`."
+                raise self._error(
+                    columns, key, f"{excerpt(key)} and {excerpt(twin)} differ only in case or spaces. {fix}"
+                )
+
+    def _error(self, columns: Sequence[Column], key: str, problem: str) -> PlaitError:
+        """An error at the first row with this label."""
+        for column in columns:
+            keys, counts = self._mapped(column)
+            for place in (keys == key).arg_true():
+                return column.error(int(np.searchsorted(np.cumsum(counts), place, side="right")), problem)
+        return PlaitError(problem)
 
 
 def unseen_number(key: str) -> int:

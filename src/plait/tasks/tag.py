@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Tag(Classify):
     kind: str = "tag"
     constrain: bool | None = None
-    """Never predict an entity's inside without its beginning. By default, where the training tags never do."""
+    """Never predict an entity's inside without its start. By default, if the training tags never do."""
 
     per_word: ClassVar[bool] = True
 

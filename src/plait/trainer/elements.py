@@ -55,10 +55,10 @@ class Elements:
             raise PlaitError(
                 'its loss returned one number. It must return one per element: use reduction="none".'
             )
-        if isinstance(outputs, Tensor) and isinstance(self.targets, Tensor):
-            if losses.numel() > max(outputs.numel(), self.targets.numel()):
-                shapes = f"outputs {list(outputs.shape)} against targets {list(self.targets.shape)}"
-                raise PlaitError(f"its loss broadcast {shapes}. Give both the same shape.")
+        tensors = isinstance(outputs, Tensor) and isinstance(self.targets, Tensor)
+        if tensors and losses.numel() > max(outputs.numel(), self.targets.numel()):
+            shapes = f"outputs {list(outputs.shape)} against targets {list(self.targets.shape)}"
+            raise PlaitError(f"its loss broadcast {shapes}. Give both the same shape.")
         return _weighted_sum(losses, self.weights)
 
     def observe(self, task: Task, outputs: Any) -> Seen:

@@ -49,7 +49,7 @@ class Task:
     head: str | None = None
     """Its key in the `ModuleDict`, or in the network's output. By default the task's name."""
     mask: Callable[[Any], Tensor] | None = None
-    """From the targets, which elements have a label. By default, those other than the loss's `ignore_index`."""
+    """From the targets, which elements have a label. By default, all but the loss's `ignore_index`."""
     metrics: Mapping[str, Callable[[Any, Any], Any] | Metric] = field(default_factory=dict)
     metric: str = "loss"
     """The main one, which `select="mean"` averages."""

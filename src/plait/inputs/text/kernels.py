@@ -106,7 +106,9 @@ class _Conv1D(Conv1D):
 class _Embedding(nn.Embedding):
     def forward(self, input: Tensor) -> Tensor:
         # A step touches few of a vocabulary's rows, and clearing a dense gradient takes a tenth of its time.
-        self.sparse = input.is_cpu and self.num_embeddings > 4 * input.numel() and type(self.weight) is nn.Parameter
+        self.sparse = (
+            input.is_cpu and self.num_embeddings > 4 * input.numel() and type(self.weight) is nn.Parameter
+        )
         return super().forward(input)
 
 

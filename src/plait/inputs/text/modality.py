@@ -58,7 +58,10 @@ class Text(Modality):
 
     @classmethod
     def load(cls, folder: Path, saved: dict[str, Any]) -> Self:
-        backend = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        try:
+            backend = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        except Exception as error:  # the library raises nothing narrower
+            raise PlaitError(f"{folder / 'tokenizer.json'} is missing or damaged ({error}).") from None
         tokenizer = Tokenizer(backend, saved["special_tokens"])
         return cls(TextOptions.parse(saved["options"]), tokenizer, saved["architecture"])
 
