@@ -46,9 +46,7 @@ def main(names):
             "Plait": isolated(ours, case),
         }
         print(f"\n{name}: {case.encoder}, {case.steps} steps, {tokens:,} real tokens")
-        print(
-            f"{'':26}{'tokens/s':>9}{'x padded':>10}{'x grouped':>11}{'GFLOP/s':>9}{'of best':>9}{'peak MB':>9}"
-        )
+        print(" " * 26 + " tokens/s  x padded  x grouped  GFLOP/s  of best  peak MB")
         for side, (seconds, peak) in sides.items():
             useful = 6 * parameters * tokens / seconds / 1e9
             ratios = f"{padded / seconds:10.2f}{grouped / seconds:11.2f}"

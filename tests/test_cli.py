@@ -70,8 +70,8 @@ def test_a_mistake_exits_2_with_no_traceback(encoder, tmp_path):
 
 
 def test_help_and_reading_a_config_import_no_torch():
-    code = "import sys, plait.cli, plait.experiment.commands; print({'torch', 'transformers'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    code = "import sys, plait.cli, plait.experiment.training; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_the_demo(monkeypatch, tmp_path):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from plait.errors import PlaitError
 
 if TYPE_CHECKING:
-    from plait.experiment.commands import train
+    from plait.experiment.training import train
     from plait.inputs.base import InputKind
     from plait.model.kinds import register
     from plait.model.model import Model, load
@@ -37,7 +37,7 @@ _HOMES = {
     "Trainer": "trainer.trainer",
     "load": "model.model",
     "register": "model.kinds",
-    "train": "experiment.commands",
+    "train": "experiment.training",
 }
 
 

@@ -1,9 +1,14 @@
 """What Plait says while it works goes to standard error, which keeps standard output for results."""
 
+import os
+
 from rich.console import Console
 
+# Of the processes that `torchrun` starts, only the first speaks.
+SPEAKS = os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0") == "0"
+
 # With markup off, users' labels and paths stay text.
-console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=not SPEAKS)
 
 
 def say(message: str, style: str | None = None) -> None:

@@ -36,7 +36,7 @@ def write_json(path: Path, content: Any) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a name to write a file or folder under. It becomes `path` once it is complete and on disk."""
-    draft, retired = (path.with_name(f".{path.name}.{stage}") for stage in ("draft", "retired"))
+    draft, retired = (path.with_name(f".{path.name}.plait-{stage}") for stage in ("draft", "retired"))
     path.parent.mkdir(parents=True, exist_ok=True)
     _delete(draft)
     try:
@@ -55,10 +55,25 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def remove(path: Path) -> None:
     """Delete a file or folder, with no moment at which half of it stands under its name."""
-    retired = path.with_name(f".{path.name}.retired")
+    retired = path.with_name(f".{path.name}.plait-retired")
     _delete(retired)
     if path.exists():
         _delete(path.rename(retired))
+
+
+def sweep(folder: Path) -> None:
+    """Delete what a killed process left half written or half removed."""
+    for path in [*folder.glob(".*.plait-draft"), *folder.glob(".*.plait-retired")]:
+        _delete(path)
+
+
+def link_copy(source: Path, target: Path) -> None:
+    """Copy a folder whose files never change in place. Hard links, where they work, make that free."""
+    try:
+        shutil.copytree(source, target, copy_function=os.link)
+    except OSError:
+        _delete(target)
+        shutil.copytree(source, target)
 
 
 def _delete(path: Path) -> None:

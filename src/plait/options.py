@@ -10,8 +10,13 @@ from plait.errors import PlaitError, excerpt, suggestion
 
 T = TypeVar("T")
 
-# Wherever a list of names is expected, one name will do.
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+def listed(value: Any) -> Any:
+    """Wherever a list of names is expected, one name will do."""
+    return [value] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(listed)]
 
 
 class Options(BaseModel):

@@ -15,11 +15,7 @@ def mixture(sizes, rates=None, **options):
 
 
 def plans(mixed):
-    drawn = {}
-    for step in range(mixed.steps):
-        plan = mixed.plan(step, drawn)
-        drawn = plan.drawn
-        yield plan
+    return mixed.plans(0, {})
 
 
 def stream(mixed, name):
@@ -36,7 +32,7 @@ def test_the_large_dataset_is_trained_through_and_the_small_one_reshuffled():
 
 @pytest.mark.parametrize("mixing", ["interleaved", "mixed"])
 def test_datasets_are_drawn_in_proportion_to_their_rates(mixing):
-    rates = {"a": 1, "b": 3, "never": 0}
+    rates = {"a": 1, "b": 3}
     mixed = mixture(
         dict.fromkeys(rates, 50), rates, mixing=mixing, sampler="proportional", steps=3000, batch_size=8
     )
@@ -75,4 +71,4 @@ def test_small_data_gets_more_epochs_by_default():
 
 def test_nothing_to_draw_is_an_error():
     with pytest.raises(PlaitError, match="nothing to train on"):
-        mixture({"a": 5}, {"a": 0})
+        mixture({})

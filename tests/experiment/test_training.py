@@ -65,9 +65,7 @@ def test_micro_batches_give_the_gradient_of_the_whole_batch(config, mixing):
 
 
 def test_all_the_text_of_a_step_is_one_pass(config):
-    experiment = Experiment(load_config(config))
-    blueprint = experiment.blueprint()
-    workload = experiment.workload(blueprint, None, experiment.examples(blueprint))
+    workload = Experiment(load_config(config)).new_workload()
     (batch,) = workload.prepare("train", {"commands": np.arange(5), "reviews": np.arange(3)}, None)
     rows = config["datasets"]["commands"]["train"][:5] + config["datasets"]["reviews"]["train"][:3]
     assert sorted(batch.content.feed.batches["text"].ids.lengths) == sorted(
@@ -171,7 +169,7 @@ def test_tasks_may_have_any_columns_name(encoder):
         ("datasets.reviews.train=null", "name that task as `head`"),
         ("datasets.commands.inputs={text: text}", "needs the input kind `words`"),
         (
-            "datasets.commands.train=[{tokens: [a, b], slots: [O], intent: a}, {tokens: [a], slots: [B], intent: b}]",
+            "datasets.commands.train={tokens: [[a, b], [a]], slots: [[O], [B]], intent: [a, b]}",
             r"row 1, column 'slots': 1 labels for 2 words",
         ),
         (

@@ -1,11 +1,13 @@
 """Reading runs, and running the command."""
 
+import hashlib
 import json
 import os
 import subprocess
 import sys
 
 import torch
+from safetensors.torch import load_file
 from typer.testing import CliRunner
 
 from plait.cli.commands import app
@@ -40,3 +42,16 @@ def invoke(*arguments):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
+
+
+def outcome(run):
+    """All that a run leaves behind, to the byte, but for its times."""
+    newest = max((run / "checkpoints").glob("step-*"))
+    files = [run / "results.json", *sorted((run / "model").iterdir()), newest / "model.safetensors"]
+    files.append(newest / "optimizers.safetensors")
+    digests = {str(path.relative_to(run)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+    return digests, [line | {"seconds": 0} for line in log(run, None)]
+
+
+def model_weights(run):
+    return load_file(run / "model/model.safetensors")

@@ -4,7 +4,7 @@ import sys
 from io import TextIOWrapper
 
 from plait.cli.commands import app
-from plait.console import say
+from plait.console import console, say
 from plait.errors import PlaitError
 
 
@@ -13,9 +13,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, whatever the locale
     try:
         app(prog_name="plait")
-    except PlaitError as error:
+    except (PlaitError, OSError) as error:  # the second: a full disk, or a folder that is not the user's
+        console.quiet = False  # whichever process met it
         say(f"Error: {error}", style="red")
-        sys.exit(2)
-    except OSError as error:  # a full disk, or a folder that is not the user's to write
-        say(f"Error: {error}", style="red")
-        sys.exit(1)
+        sys.exit(2 if isinstance(error, PlaitError) else 1)

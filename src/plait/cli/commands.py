@@ -1,6 +1,5 @@
 """The subcommands. They import their work when called, so that `--help` is quick."""
 
-import json
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +23,7 @@ Out = Annotated[Path | None, Option("--output", "-o", help="Its extension picks 
 Tasks = Annotated[str | None, Option(metavar="A,B", help="Default: every task that the rows can feed.")]
 Keep = Annotated[str | None, Option(metavar="A,B", help="Input columns to copy to the output.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output file if it exists.")]
+Restart = Annotated[bool, Option("--restart", help="Discard the run that the folder holds.")]
 BatchSize = Annotated[int | None, Option(min=1, help="At most so many rows at once. It only bounds memory.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, ...")]
 
@@ -37,14 +37,15 @@ class Split(StrEnum):
 @app.command()
 def demo(
     run: Annotated[Path, Option("--output", "-o", help="The run's folder.")] = Path("runs/demo"),
+    restart: Restart = False,
 ) -> None:
     """Train, evaluate and predict on bundled support tickets."""
     from plait.demo import CONFIG, TICKETS
 
     say("Three tasks on synthetic support tickets. The test rows are worded unlike the training rows.")
-    model = plait.train(CONFIG, run, restart=True)
+    model = plait.train(CONFIG, run, restart=restart)
     output.print_results(model, run)
-    output.print_examples(TICKETS, plait.load(run).predict(TICKETS))
+    output.print_examples(TICKETS, model.predict(TICKETS))
     say(f"Your own start: copy {run / 'config.yaml'}, or try `plait predict {run} FILE`.")
 
 
@@ -58,9 +59,9 @@ def train(
         Path | None, Option("--output", "-o", help="The run's folder. Default: runs/<name>.")
     ] = None,
     no_eval: Annotated[bool, Option("--no-eval", help="Only train.")] = False,
-    restart: Annotated[bool, Option("--restart", help="Discard the run that the folder holds.")] = False,
+    restart: Restart = False,
 ) -> None:
-    """Train the tasks of an experiment as one model."""
+    """Train the tasks of an experiment as one model. The same command resumes."""
     run = run or Path("runs", config.stem)
     model = plait.train(config, run, overrides=overrides or (), evaluate=not no_eval, restart=restart)
     output.print_results(model, run)
@@ -76,21 +77,33 @@ def evaluate(
     per_class: Annotated[
         bool, Option("--per-class", help="Add each class's precision, recall and F1.")
     ] = False,
+    watch: Annotated[bool, Option("--watch", help="Score a running job's checkpoints as they come.")] = False,
+    timeout: Annotated[
+        float, Option(min=0, help="With --watch, the seconds to wait for a checkpoint.")
+    ] = 3600,
     batch_size: BatchSize = None,
     device: Device = "auto",
 ) -> None:
-    """Score a model."""
-    from plait.experiment.commands import evaluate_run
+    """Score a model, or follow a running job."""
+    from plait.experiment import scoring
 
+    if watch:
+        if data or split or tasks or per_class:
+            raise plait.PlaitError(
+                "--watch scores every task on the run's validation rows. Drop the other options."
+            )
+        for line in scoring.watch(run, timeout, device):
+            if as_json:
+                output.print_json(line)
+            else:
+                output.print_scores(line["tasks"], f"step {line['step']:,}")
+        return
     model = plait.load(run, device)
-    if data:
-        scores = model.evaluate(data, _names(tasks), per_class=per_class, batch_size=batch_size)
-    else:
-        scores = evaluate_run(model, run, split, _names(tasks), per_class=per_class, batch_size=batch_size)
+    scores = scoring.score(model, run, data, split, _names(tasks), per_class, batch_size)
     if as_json:
-        print(json.dumps(scores, indent=2))
+        output.print_json(scores, indent=2)
     else:
-        output.print_scores(model, scores)
+        output.print_scores(scores, model=model)
 
 
 @app.command()
@@ -108,8 +121,10 @@ def predict(
     """Predict every task for each row of a file."""
     output.check_destination(out, file, overwrite)
     model = plait.load(run, device)
-    options = {"probabilities": probabilities, "keep": _names(keep) or (), "batch_size": batch_size}
-    output.emit(model.predict(file, _names(tasks), **options), out)  # type: ignore[arg-type]
+    kept = _names(keep) or ()
+    output.emit(
+        model.predict(file, _names(tasks), probabilities=probabilities, keep=kept, batch_size=batch_size), out
+    )
 
 
 @app.command()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from plait.console import say
+from plait.console import SPEAKS, say
 from plait.errors import PlaitError
 
 if TYPE_CHECKING:
@@ -23,20 +23,25 @@ if TYPE_CHECKING:
 
 
 def print_results(model: Model, run: Path) -> None:
-    results = model.results or {}
+    results = model.results
     if splits := {split: results[split] for split in ("validation", "test") if split in results}:
         _print(_score_table(model, splits))
     say(f"The model of step {results['step']:,} is in {run / 'model'}.")
 
 
-def print_scores(model: Model, scores: Scores) -> None:
-    _print(_score_table(model, {"score": scores}))
+def print_scores(scores: Scores, heading: str = "score", model: Model | None = None) -> None:
+    _print(_score_table(model, {heading: scores}))
     for task, metrics in scores.items():
         if classes := metrics.get("per_class"):
             table = _table([task], list(next(iter(classes.values()))))
             for label, own in classes.items():
                 table.add_row(label, *map(_formatted, own.values()))
             _print(table)
+
+
+def print_json(content: Any, indent: int | None = None) -> None:
+    if SPEAKS:
+        print(json.dumps(content, indent=indent), flush=True)
 
 
 def print_examples(texts: Sequence[str], predictions: Sequence[dict[str, Any]]) -> None:
@@ -91,11 +96,11 @@ def emit_vectors(vectors: np.ndarray, out: Path | None) -> None:
     say(f"Wrote {len(vectors):,} rows to {out}.")
 
 
-def _score_table(model: Model, splits: dict[str, Scores]) -> Table:
+def _score_table(model: Model | None, splits: Mapping[Any, Scores]) -> Table:
     """A row for each task and metric, the main one first, and a column for each split."""
     table = _table(["task", "metric"], list(splits))
     for task in dict.fromkeys(task for scores in splits.values() for task in scores):
-        main = model.blueprint.tasks[task].main_metric() if task in model.tasks else None
+        main = model.blueprint.tasks[task].main_metric() if model and task in model.tasks else None
         by_split = [scores.get(task, {}) for scores in splits.values()]
         names = dict.fromkeys(name for metrics in by_split for name in metrics if name != "per_class")
         ordered = sorted(names, key=lambda name: ("/" in name, name != main, name == "rows", name == "loss"))
@@ -117,4 +122,4 @@ def _formatted(value: float | None) -> str:
 
 
 def _print(*parts: Table | Text) -> None:
-    Console(markup=False, highlight=False, emoji=False).print("", *parts, sep="\n")
+    Console(markup=False, highlight=False, emoji=False, quiet=not SPEAKS).print("", *parts, sep="\n")

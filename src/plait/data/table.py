@@ -1,5 +1,6 @@
 """Rows of a user's data that remember where they came from, so that errors can name the line."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -48,6 +49,15 @@ class Table:
 
     def without(self, missing: Sequence[str]) -> Self:
         return replace(self, missing=tuple(missing))
+
+    def fingerprint(self, names: Sequence[str]) -> str:
+        """A digest of these columns, where present. Polars's own hashes change between releases."""
+        digest = hashlib.sha256()
+        for column in (self[name].as_written() for name in names if name in self):
+            cells = (column.lists() if column.is_list else column.texts()).to_frame("cell")
+            for part in cells.iter_slices(100_000):
+                digest.update(part.write_ndjson().encode())
+        return digest.hexdigest()[:32]
 
     def _matches(self, name: str) -> list[str]:
         if name in self.frame.columns:

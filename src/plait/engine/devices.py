@@ -1,9 +1,11 @@
 """Where a model runs."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
 
@@ -11,13 +13,41 @@ from plait.errors import PlaitError
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    """Under `torchrun`, each process takes a GPU of its own."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda" and "LOCAL_RANK" in os.environ:
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
     try:
-        return torch.empty(0, device=name).device
+        device = torch.empty(0, device=name).device
     except (AssertionError, ImportError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
         raise PlaitError(f"device: cannot use {name!r}: {cause}. Try 'auto' or 'cpu'.") from None
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    return device
+
+
+def waits(device: torch.device) -> bool:
+    """Whether reading a result costs nothing, because the device never runs behind the program."""
+    return device.type == "cpu"
+
+
+def room(device: torch.device) -> int:
+    """How many times a CPU's micro-batch the device takes. A GPU needs more rows to be kept busy."""
+    return 1 if device.type == "cpu" else 8
+
+
+def send(values: Any, device: torch.device) -> torch.Tensor:
+    """An array, list or tensor on the device. Only a copy from pinned memory does not wait for a GPU."""
+    tensor = torch.as_tensor(values)
+    return (tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor).to(
+        device, non_blocking=True
+    )
+
+
+def precision(device: torch.device, name: str) -> AbstractContextManager[Any]:
+    return nullcontext() if name == "float32" else torch.autocast(device.type, getattr(torch, name))
 
 
 def seed(number: int, device: torch.device) -> None:

@@ -1,21 +1,22 @@
 """Scores over a whole split. Each row counts once, and metrics see all rows together."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
+from plait.engine.crew import Crew
 from plait.engine.tally import Tally
-from plait.engine.workload import Scores, Workload
+from plait.engine.workload import Scores
 
-ROWS_AT_ONCE = 256
+ROWS_AT_ONCE = 256  # for each process
 
 
-def evaluate(workload: Workload, split: str, most: int | None = None, tune: bool = False) -> Scores:
+def evaluate(crew: Crew, split: str, tune: bool = False) -> Scores:
     """A task with no labels in the split is left out."""
-    tallies = {name: _run(workload, split, name, most) for name in workload.sources}
-    together = Tally()
-    for tally in tallies.values():
-        together.extend(tally)
-
+    workload = crew.workload
+    tallies = {name: _run(crew, split, name) for name, own in workload.sources.items() if own.rows.get(split)}
+    together = Tally.of(tallies.values())
     scores: Scores = {}
     for task, goal in workload.goals.items():
         if task not in together.entries:
@@ -24,24 +25,32 @@ def evaluate(workload: Workload, split: str, most: int | None = None, tune: bool
             workload.tune(task, together.seen(task))
         scores[task] = together.scores(workload, task)
         for name in goal.scored_apart:
-            if task in tallies[name].entries:
-                own = numbers(tallies[name].scores(workload, task))
-                scores[task] |= {f"{name}/{metric}": value for metric, value in own.items()}
-    return scores
+            if name in tallies and task in tallies[name].entries:
+                own = tallies[name].scores(workload, task)
+                scores[task] |= {f"{name}/{key}": value for key, value in own.items() if _is_number(value)}
+    return crew.processes.agree(scores)  # to the last bit, since all must decide alike on them
 
 
-def numbers(metrics: dict[str, object]) -> dict[str, object]:
-    """One task's metrics without its tables, such as the scores per class."""
-    return {name: value for name, value in metrics.items() if not isinstance(value, dict)}
+def numbers(scores: Scores) -> Scores:
+    """Scores without their tables, such as those per class."""
+    return {
+        task: {key: value for key, value in own.items() if _is_number(value)} for task, own in scores.items()
+    }
 
 
-def _run(workload: Workload, split: str, dataset: str, most: int | None) -> Tally:
+def _is_number(value: Any) -> bool:
+    return not isinstance(value, dict)
+
+
+def _run(crew: Crew, split: str, dataset: str) -> Tally:
     tally = Tally()
-    size = workload.sources[dataset].rows.get(split, 0)
-    workload.module.eval()
+    size, stride = crew.workload.sources[dataset].rows[split], ROWS_AT_ONCE * crew.processes.count
+    crew.workload.module.eval()
     with torch.no_grad():
-        for start in range(0, size, ROWS_AT_ONCE):
-            rows = np.arange(start, min(start + ROWS_AT_ONCE, size))
-            for batch in workload.prepare(split, {dataset: rows}, most):
-                tally.add(batch, workload.forward(batch))
-    return tally
+        for start in range(0, size, stride):
+            share = crew.prepare(split, {dataset: np.arange(start, min(start + stride, size))})
+            for batch in crew.fillers(split, share):
+                crew.forward(batch)
+            for batch in share.batches:
+                tally.add(batch, crew.forward(batch))
+    return Tally.of(crew.processes.gather(tally.on_cpu()))

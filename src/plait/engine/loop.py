@@ -1,166 +1,255 @@
 """The training loop, for experiments and for users' own modules alike."""
 
 import time
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from plait.console import say
-from plait.engine import devices
+from plait.console import say, warn
+from plait.engine import devices, signals
+from plait.engine.checkpoints import Checkpoints
+from plait.engine.crew import Crew
 from plait.engine.evaluation import evaluate, numbers
+from plait.engine.feed import feed
+from plait.engine.learner import Learner, put_back_best
+from plait.engine.loggers import Callback, logging_to
 from plait.engine.mixture import Mixture
-from plait.engine.optimizers import REST, Optimizers
+from plait.engine.optimizers import REST, frozen
+from plait.engine.processes import join
 from plait.engine.progress import Display
 from plait.engine.run import Run
-from plait.engine.selection import Selection
+from plait.engine.selection import Selection, improves
 from plait.engine.settings import TrainOptions
-from plait.engine.step import backward, step_weights, term_factors
+from plait.engine.sharding import recomputing
 from plait.engine.tally import Tally
+from plait.engine.weights import WEIGHTS, distinct, export, load_into
 from plait.engine.workload import Scores, Workload
-from plait.errors import PlaitError, listing
-from plait.files import replacing, write_json
+from plait.errors import PlaitError
+from plait.files import remove, write_json
 
 
-@dataclass
-class State:
-    step: int = 0
-    seconds: float = 0.0
-    drawn: Mapping[str, int] = field(default_factory=dict)  # rows, by dataset
-    task_steps: Counter[str] = field(default_factory=Counter)
-    best: dict[str, Any] | None = None  # the step, merit and scores of the exported model
-    # Since the last log line:
-    tally: Tally = field(default_factory=Tally)
-    losses: list[Tensor] = field(default_factory=list)
+def train(
+    workload: Workload,
+    options: TrainOptions,
+    run: Run,
+    config: Mapping[str, Any],
+    identity: Mapping[str, Any],
+    *,
+    validate: bool = True,
+    restart: bool = False,
+    callbacks: Sequence[Callback] = (),
+) -> dict[str, Any]:
+    """Start or resume a run, leave the workload holding the selected model, and return the results.
+
+    `config` is written to the run. `identity` is what must be unchanged for it to resume. The `train`
+    section is added to both.
+    """
+    device = devices.choose_device(options.device)
+    crew = Crew(workload, join(device), options.micro_batch_size)
+    with ExitStack() as stack:
+        crew.place(device, options.shard)
+        stack.enter_context(frozen(workload, options.freeze))
+        stack.enter_context(recomputing(workload.encoder() if options.recompute else None))
+        training = Training(Learner(crew, options, device), run, validate)
+        config = {**config, "train": training.options.model_dump(mode="json")}
+        stack.enter_context(
+            training.opened(config, {**identity, "train": training.options.identity()}, restart)
+        )
+        stack.enter_context(devices.keeping_freed_memory())
+        training.go(config, callbacks, device)
+        return training.finish()
 
 
 class Training:
-    def __init__(self, workload: Workload, options: TrainOptions, run: Run) -> None:
-        self.workload, self.run = workload, run
-        self.device = devices.choose_device(options.device)
-        workload.module.to(self.device)
+    def __init__(self, learner: Learner, run: Run, validate: bool) -> None:
+        self.learner, self.run, self.validates = learner, run, validate
+        self.crew, self.workload, self.processes = learner.crew, learner.crew.workload, learner.crew.processes
+        self.mixture = Mixture(self.workload.drawn_sources(), learner.options)
+        self.selection = Selection(learner.options.select, self.workload)
+        self.options = self._resolved(learner.options)
+        self.log: Callback = lambda record: None  # in all processes but the main one
+        self.clock = time.perf_counter()
 
-        weighted = {task: goal for task, goal in workload.goals.items() if goal.weight}
-        used = {name for goal in weighted.values() for name in goal.datasets}
-        self.mixture = Mixture({name: s for name, s in workload.sources.items() if name in used}, options)
-        trained = [task for task, goal in weighted.items() if set(goal.datasets) & set(self.mixture.names)]
-        self.selection = Selection(options.select, workload.goals, trained)
-        self.optimizers = Optimizers(workload, options)
-        self.options = self._resolved(options)
-        self.state = State()
+    @contextmanager
+    def opened(self, config: Mapping[str, Any], identity: Mapping[str, Any], restart: bool) -> Iterator[None]:
+        """Hold the run's folder, and bring the learner to where the run stands."""
+        run, main = self.run, self.processes.main
+        with ExitStack() as stack:
+            if main:
+                stack.enter_context(run.locked())
+            if checkpoint := self.processes.agree(
+                self._checkpoint(identity) if main and not restart else None
+            ):
+                self.learner.restore(checkpoint)
+            else:
+                self.learner.warm_start()
+            progress = self.learner.progress
+            if progress.step > self.mixture.steps:
+                raise PlaitError(
+                    f"{run.path} is already at step {progress.step:,}. Ask for more, or pass --restart."
+                )
+            if main:
+                put_back_best(checkpoint, run) if checkpoint else run.clear()
+                run.begin({"steps": self.mixture.steps, "identity": identity}, config, progress.log_size)
+            self.processes.agree(None)
+            if not run.record.exists():
+                raise PlaitError(f"This machine cannot see {run.path}. Put the run on a shared file system.")
+            yield
 
-    def train(self, config: dict[str, Any], validate: bool = True) -> dict[str, Any]:
-        """Train, leave the workload holding the selected model, and return the run's results."""
-        self.run.start(config | {"train": self.options.model_dump(mode="json")})
-        state, steps = self.state, self.mixture.steps
-        say(
-            f"Training for {steps:,} steps ({steps / self.mixture.steps_per_epoch:.3g} epochs) on {self.device}."
-        )
-        self.started = time.perf_counter()
-        with Display(self.workload.goals, steps) as self.display, devices.keeping_freed_memory():
-            while state.step < steps:
-                self._step()
-                self.display.advance()
-                if self._due(self.options.log_every):
-                    self._log_training()
-                if validate and self._due(self.options.eval_every):
-                    self._validate()
-        return self._finish(validate)
-
-    def _step(self) -> None:
-        state, options, workload = self.state, self.options, self.workload
-        plan = self.mixture.plan(state.step, state.drawn)
-        devices.seed(hash((options.seed, state.step)), self.device)
-        batches = workload.prepare("train", plan.rows, options.micro_batch_size)
-        weights = step_weights(batches)
-        factors = term_factors(workload.goals, weights, plan.rows if options.mixing == "mixed" else None)
-
-        if not workload.module.training:
-            workload.module.train()
-        loss = backward(workload, batches, factors, state.tally)
-        norm = self.optimizers.gradient_norm()
-        tasks = dict.fromkeys(task for task, _ in weights)
-        if not torch.isfinite(loss + norm):
-            raise PlaitError(
-                f"Step {state.step + 1}: the loss or gradient of {listing(tasks)} is not finite. "
-                "Lower the learning rate, or look for extreme values in the data."
-            )
-        self.optimizers.update(norm, options.schedule.factor(state.step, self.mixture.steps))
-
-        state.step, state.drawn = state.step + 1, plan.drawn
-        state.task_steps.update(list(tasks))
-        state.losses.append(loss)
-
-    def _log_training(self) -> None:
-        state = self.state
-        tasks = {
-            task: state.tally.scores(self.workload, task, brief=True) | {"steps": state.task_steps[task]}
-            for task in self.workload.goals
-            if task in state.tally.entries
-        }
-        factor = self.options.schedule.factor(state.step - 1, self.mixture.steps)
-        self._log(
-            "train",
-            tasks,
-            total_loss=sum(loss.item() for loss in state.losses) / len(state.losses),
-            learning_rate=(self.options.optimizer.learning_rate or 0.0) * factor,
-        )
-        state.tally, state.losses = Tally(), []
-
-    def _validate(self) -> None:
-        scores = evaluate(self.workload, "validation", self.options.micro_batch_size, tune=True)
-        if not scores:
+    def go(self, config: Mapping[str, Any], callbacks: Sequence[Callback], device: torch.device) -> None:
+        progress, steps = self.learner.progress, self.mixture.steps
+        if self._is_done():
+            say(f"{self.run.path} has finished, at step {progress.step:,}.")
             return
-        self._log("validation", {task: numbers(metrics) for task, metrics in scores.items()})
-        merit, best = self.selection.merit(scores), self.state.best
-        if merit is None or best is None or best["merit"] is None or merit > best["merit"]:
-            self._export(merit, scores)
+        where = (
+            f"{device}" if self.processes.count == 1 else f"{self.processes.count} processes ({device.type})"
+        )
+        start = f"Resuming at step {progress.step:,} of" if progress.step else "Training for"
+        say(f"{start} {steps:,} steps ({steps / self.mixture.steps_per_epoch:.3g} epochs) on {where}.")
+        with ExitStack() as stack:
+            stop = stack.enter_context(signals.StopRequest())
+            display = stack.enter_context(Display(self.workload.goals, steps, progress.step))
+            if self.processes.main:
+                remove(self.run.results)
+                self.log = stack.enter_context(
+                    logging_to(self.run, progress.step, config, [display.show, *callbacks])
+                )
+            self.clock = time.perf_counter()
+            for prepared in feed(
+                self.crew, self.mixture, progress.step, progress.drawn, self.options.workers
+            ):
+                self.learner.step(prepared, self.options.schedule.factor(progress.step, steps))
+                display.advance()
+                self._after_step(stop)
+                if progress.finished:
+                    break
 
-    def _export(self, merit: list[float] | None, scores: Scores) -> None:
-        with replacing(self.run.model) as draft:
-            self.workload.export(draft)
-        self.state.best = {"step": self.state.step, "merit": merit, "scores": scores}
+    def _after_step(self, stop: signals.StopRequest) -> None:
+        progress, options = self.learner.progress, self.options
+        if self._is_due(options.log_every):
+            self._log_training()
+        if self.validates and self._is_due(options.eval_every):
+            self._validate()
+        progress.planned, progress.finished = self.mixture.steps, self._is_done()
+        if progress.finished and progress.validated < progress.step:  # with no validation, the last model
+            with self.learner.average.applied():
+                self._export(None, {})
+        (signal,) = self.processes.largest([stop.signal])
+        if signal or progress.finished or self._is_due(options.checkpoint_every):
+            self._settle()
+            self.learner.save(self.run)
+        if signal:
+            self.processes.agree(None)  # the first to leave would have the others killed in mid-save
+            warn(f"Stopped and saved at step {progress.step:,}. Run the same command again to resume.")
+            signals.leave(signal)
 
-    def _finish(self, validate: bool) -> dict[str, Any]:
-        if self.state.best is None:
-            self._export(None, {})
-        assert self.state.best is not None
-        if self.state.best["step"] != self.state.step:
-            self.workload.restore(self.run.model)
+    def finish(self) -> dict[str, Any]:
+        progress = self.learner.progress
+        self.processes.agree(None)  # until `model/` is written
+        if self.validates and progress.validated < progress.step:  # it was trained with no evaluation
+            self._validate()
+        assert progress.best is not None
+        if progress.best["step"] != progress.step or self.options.moving_average:
+            self.processes.agree(None)
+            load_into(distinct(self.workload.module), self.run.model / WEIGHTS)
+            self.workload.retune(progress.best["tuned"])
         self.workload.module.eval()
-        test = evaluate(self.workload, "test", self.options.micro_batch_size) if validate else {}
+        if progress.step < self.mixture.steps:
+            say(f"Stopped early: {progress.stale} validations brought no improvement.")
 
-        results: dict[str, Any] = {"step": self.state.best["step"]}
-        for split, scores in {"validation": self.state.best["scores"], "test": test}.items():
-            if scores:
-                results[split] = {task: numbers(metrics) for task, metrics in scores.items()}
+        splits = {
+            "validation": progress.best["scores"],
+            "test": evaluate(self.crew, "test") if self.validates else {},
+        }
+        results = {"step": progress.best["step"]} | {
+            split: numbers(own) for split, own in splits.items() if own
+        }
+        for split, scores in splits.items():
             for task, metrics in scores.items():
-                for name in metrics.keys() - results[split][task].keys():
-                    results.setdefault(name, {}).setdefault(split, {})[task] = metrics[name]
-        write_json(self.run.results, results)
+                for table in metrics.keys() - results[split][task].keys():
+                    results.setdefault(table, {}).setdefault(split, {})[task] = metrics[table]
+        if self.processes.main:
+            write_json(self.run.results, results)
         return results
 
-    def _log(self, split: str, tasks: Scores, **more: float) -> None:
-        state = self.state
-        seconds = round(state.seconds + time.perf_counter() - self.started, 3)
-        record = {"step": state.step, "split": split, "seconds": seconds, "rows": sum(state.drawn.values())}
-        record |= {**more, "tasks": tasks}
-        self.run.log(record)
-        self.display.show(record)
+    def _checkpoint(self, identity: Mapping[str, Any]) -> Path | None:
+        self.run.check_same(identity)
+        checkpoint = Checkpoints(self.run.checkpoints).newest_whole()
+        if checkpoint is None and self.run.results.exists():
+            raise PlaitError(
+                f"{self.run.path} has finished, and has no checkpoint. Pass --restart to discard it."
+            )
+        return checkpoint
 
-    def _due(self, every: int | None) -> bool:
-        return self.state.step == self.mixture.steps or (every is not None and self.state.step % every == 0)
+    def _log_training(self) -> None:
+        self._settle()
+        progress = self.learner.progress
+        tally = Tally.of(self.processes.gather(self.learner.tally.on_cpu()))
+        tasks = {
+            task: tally.scores(self.workload, task, brief=True) | {"steps": progress.task_steps[task]}
+            for task in self.workload.goals
+            if task in tally.entries
+        }
+        total = sum(loss.item() for loss in progress.losses) / len(progress.losses)
+        rate = self.options.schedule.factor(progress.step - 1, self.mixture.steps)
+        self._log(
+            "train", tasks, total_loss=total, learning_rate=rate * (self.options.optimizer.learning_rate or 0)
+        )
+        self.learner.tally, progress.losses = Tally(), []
+
+    def _validate(self) -> None:
+        self._settle()
+        progress = self.learner.progress
+        self.crew.level_buffers()
+        with self.learner.average.applied():
+            if not (scores := evaluate(self.crew, "validation", tune=True)):
+                return
+            self._log("validation", numbers(scores))
+            merit = self.selection.merit(scores)
+            progress.validated, progress.stale = progress.step, progress.stale + 1
+            if improves(merit, progress.best and progress.best["merit"]):
+                self._export(merit, scores)
+
+    def _export(self, merit: list[float] | None, scores: Scores) -> None:
+        self._settle()
+        progress = self.learner.progress
+        export(self.workload, self.run.model, write=self.processes.main)
+        progress.best = {
+            "step": progress.step,
+            "merit": merit,
+            "scores": scores,
+            "tuned": self.workload.tuned(),
+        }
+        progress.stale = 0
+
+    def _settle(self) -> None:
+        """Before anything is written: get the device's verdict on the steps so far, and read the clock."""
+        self.learner.stepper.check(self.learner.progress.step, self.learner.tally)
+        before, self.clock = self.clock, time.perf_counter()
+        self.learner.progress.seconds += self.clock - before
+
+    def _log(self, split: str, tasks: Scores, **more: float) -> None:
+        progress = self.learner.progress
+        totals = {"seconds": round(progress.seconds, 3), "rows": sum(progress.drawn.values())}
+        self.log({"step": progress.step, "split": split, **totals, **more, "tasks": tasks})
+
+    def _is_due(self, every: int | None) -> bool:
+        step = self.learner.progress.step
+        return step == self.mixture.steps or (every is not None and step % every == 0)
+
+    def _is_done(self) -> bool:
+        progress, patience = self.learner.progress, self.options.patience
+        return progress.step >= self.mixture.steps or (patience is not None and progress.stale >= patience)
 
     def _resolved(self, options: TrainOptions) -> TrainOptions:
         """The options with every derived default written out."""
         epoch = self.mixture.steps_per_epoch
-        optimizers = dict(self.optimizers.settings)
+        optimizers = dict(self.learner.optimizers.settings)
         derived = {
             "epochs": self.mixture.epochs,
-            "sampler": self.mixture.sampler,
             "optimizer": optimizers.pop(REST),
             "optimizers": optimizers,
             # Each epoch; but tiny epochs would spend the run on evaluation, and huge ones show nothing.

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -27,7 +27,6 @@ class Plan:
 
 class Mixture:
     def __init__(self, sources: Mapping[str, Source], options: TrainOptions) -> None:
-        sources = {name: s for name, s in sources.items() if s.rows.get("train") and s.rate != 0}
         if not sources:
             raise PlaitError(
                 "There is nothing to train on. Give a task training rows, and a weight and a rate above 0."
@@ -47,6 +46,12 @@ class Mixture:
         self.steps = options.steps or math.ceil((self.epochs or 0) * self.steps_per_epoch)
         self.sampler = options.sampler.resolved(self.steps_per_epoch, self.steps)
         self._order = lru_cache(maxsize=2 * len(sources))(self._shuffle)
+
+    def plans(self, first: int, drawn: Mapping[str, int]) -> Iterator[Plan]:
+        for step in range(first, self.steps):
+            plan = self.plan(step, drawn)
+            drawn = plan.drawn
+            yield plan
 
     def plan(self, step: int, drawn: Mapping[str, int]) -> Plan:
         counts = {name: count for name, count in zip(self.names, self._counts(step), strict=True) if count}

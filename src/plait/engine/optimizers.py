@@ -2,14 +2,19 @@
 
 import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from plait.engine.settings import OptimizerOptions, TrainOptions
+from plait.engine.sharding import is_sharded, like
+from plait.engine.weights import gathered
 from plait.engine.workload import Workload
 from plait.errors import PlaitError, suggestion
 
@@ -26,46 +31,57 @@ REST = "*"  # the parameters that no entry of `optimizers` claims
 
 class Optimizers:
     def __init__(self, workload: Workload, options: TrainOptions) -> None:
-        self.options = options
         self.settings = _settings(options, workload.learning_rates())
         self.parameters = {name: p for name, p in workload.module.named_parameters() if p.requires_grad}
 
-        claimed: dict[str, list[nn.Parameter]] = {key: [] for key in self.settings}
+        if not self.parameters:
+            raise PlaitError("freeze: every parameter is frozen, so there is nothing to train.")
         for key in options.optimizers:
             require_match(workload, key, "optimizers")
+
+        # By key, then by whether they decay and by their part: sharded ones cannot share a group with others.
+        claimed: dict[str, dict[tuple[bool, bool], list[nn.Parameter]]] = {}
         for name, parameter in self.parameters.items():
-            claimed[next(key for key in claimed if matches(workload, key, name))].append(parameter)
-        self.by_key = {key: _build(self.settings[key], owned) for key, owned in claimed.items() if owned}
+            key = next(key for key in self.settings if matches(workload, key, name))
+            group = parameter.ndim > 1, workload.part_of(name) == "encoder"
+            claimed.setdefault(key, {}).setdefault(group, []).append(parameter)
+            if is_sharded(parameter) and self.settings[key].kind not in OPTIMIZERS.keys() - {"adafactor"}:
+                raise PlaitError(
+                    f"shard: {self.settings[key].kind} cannot update a sharded encoder. Use adamw."
+                )
+        self.by_key = {key: _build(self.settings[key], groups) for key, groups in claimed.items()}
+        self.fused = all(optimizer.defaults.get("fused") for optimizer in self.by_key.values())
         self._dense: dict[nn.Parameter, Tensor] = {}  # zeros between steps, for gradients that come sparse
 
-    def gradient_norm(self) -> Tensor:
-        return nn.utils.get_total_norm(self._gradients())
-
-    def update(self, norm: Tensor, factor: float) -> None:
-        """Clip, and step at `factor` times each learning rate. A parameter with no gradient keeps its bits."""
-        if self.options.clip_norm and (gradients := self._gradients()):
-            torch._foreach_mul_(gradients, (self.options.clip_norm / (norm + 1e-6)).clamp(max=1.0))
+    def update(self, factor: float, skip: Tensor | bool) -> None:
+        """Step at `factor` times each learning rate. A parameter with no gradient keeps its bits."""
         touched = [
             self._densify(p) for p in self.parameters.values() if p.grad is not None and p.grad.is_sparse
         ]
         for key, optimizer in self.by_key.items():
             for group in optimizer.param_groups:
                 group["lr"] = (self.settings[key].learning_rate or 0.0) * factor
-            optimizer.step()
+            if isinstance(skip, Tensor):  # fused optimizers read this on the device, as for `GradScaler`
+                vars(optimizer)["found_inf"] = skip.float()
+            if skip is not True:
+                optimizer.step()
             optimizer.zero_grad()
         for dense, rows in touched:
             dense.index_fill_(0, rows, 0.0)
 
-    def _gradients(self) -> list[Tensor]:
-        """The values of each gradient. A sparse one holds only the rows that the step touched."""
-        gradients = []
-        for parameter in self.parameters.values():
-            if parameter.grad is not None and parameter.grad.is_sparse:
-                parameter.grad = parameter.grad.coalesce()
-                gradients.append(parameter.grad.values())
-            elif parameter.grad is not None:
-                gradients.append(parameter.grad)
-        return gradients
+    def state(self, keep: bool) -> dict[str, Any]:
+        """With whole tensors, so that it loads on any number of processes. All must ask together."""
+        states = {key: optimizer.state_dict() for key, optimizer in self.by_key.items()}
+        for state in states.values():  # in one order everywhere, and whenever each was first used
+            state["state"] = dict(sorted(state["state"].items()))
+        return dict(tree_map_only(Tensor, lambda own: gathered({"": own}, keep).get(""), states))
+
+    def restore(self, states: dict[str, Any]) -> None:
+        for key, optimizer in self.by_key.items():
+            parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+            for number, own in states[key]["state"].items():
+                own.update(tree_map_only(Tensor, partial(like, model=parameters[number]), own))
+            optimizer.load_state_dict(states[key])
 
     def _densify(self, parameter: nn.Parameter) -> tuple[Tensor, Tensor]:
         assert parameter.grad is not None
@@ -74,6 +90,21 @@ class Optimizers:
         rows = parameter.grad.indices()[0]
         parameter.grad = self._dense[parameter].index_copy_(0, rows, parameter.grad.values())
         return parameter.grad, rows
+
+
+@contextmanager
+def frozen(workload: Workload, keys: Sequence[str]) -> Iterator[None]:
+    for key in keys:
+        require_match(workload, key, "freeze")
+    named = workload.module.named_parameters()
+    chosen = [p for name, p in named if p.requires_grad and any(matches(workload, key, name) for key in keys)]
+    for parameter in chosen:
+        parameter.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for parameter in chosen:
+            parameter.requires_grad_(True)
 
 
 def matches(workload: Workload, key: str, parameter: str) -> bool:
@@ -126,7 +157,9 @@ def _class(kind: str) -> type[torch.optim.Optimizer]:
     return found
 
 
-def _build(options: OptimizerOptions, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+def _build(
+    options: OptimizerOptions, groups: Mapping[tuple[bool, bool], list[nn.Parameter]]
+) -> torch.optim.Optimizer:
     optimizer = _class(str(options.kind))
     accepted = inspect.signature(optimizer).parameters
     extra: dict[str, Any] = dict(options.model_extra or {})
@@ -139,11 +172,9 @@ def _build(options: OptimizerOptions, parameters: list[nn.Parameter]) -> torch.o
         extra.setdefault("fused", not extra.get("foreach"))
 
     # Biases and the gains of normalisation layers do not decay.
-    groups: list[dict[str, Any]] = [{"params": [p for p in parameters if p.ndim > 1]}]
-    groups.append({"params": [p for p in parameters if p.ndim <= 1]})
-    if "weight_decay" in accepted:
-        groups[1]["weight_decay"] = 0.0
+    no_decay = {"weight_decay": 0.0} if "weight_decay" in accepted else {}
+    listed = [{"params": own} | ({} if decays else no_decay) for (decays, _), own in groups.items()]
     try:
-        return optimizer([g for g in groups if g["params"]], lr=options.learning_rate, **extra)  # type: ignore[call-arg]
+        return optimizer(listed, lr=options.learning_rate, **extra)  # type: ignore[call-arg]
     except (TypeError, ValueError) as error:
         raise PlaitError(f"optimizer: {options.kind} refused its options: {error}") from None

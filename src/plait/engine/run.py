@@ -1,57 +1,120 @@
-"""The folder that a run writes."""
+"""The folder that a run writes, and whether a training may start or go on in it."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from filelock import FileLock, Timeout
 from ruamel.yaml import YAML
 
-from plait.errors import PlaitError
-from plait.files import remove, replacing
+from plait.errors import PlaitError, excerpt
+from plait.files import remove, replacing, sweep, write_json
 
 
 class Run:
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
+        self.record = self.path / "run.json"  # what must stay the same for the run to go on, and its length
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.jsonl"
         self.results = self.path / "results.json"
         self.model = self.path / "model"
+        self.checkpoints = self.path / "checkpoints"
+        self.tensorboard = self.path / "tensorboard"
+        self.mlflow = self.path / "mlflow.json"
+        self.watch = self.path / "watch"
 
-    def check_free(self, restart: bool) -> None:
-        """Refuse a folder in which something would be overwritten unasked."""
+    def check_ours(self) -> None:
+        """Refuse a folder in which something of the user's would be overwritten."""
         if self.path.is_file():
             raise PlaitError(f"{self.path} is a file. Name a folder for the run.")
-        taken = [path.name for path in self._files() if path.exists()]
-        if taken and not self.metrics.exists():
+        taken = [path.name for path in self._contents() if path.exists()]
+        if taken and not self.record.exists():
             raise PlaitError(f"{self.path} is no run, and its {taken[0]} is in the way. Name another folder.")
-        if taken and not restart:
-            raise PlaitError(f"{self.path} already holds a run. Name another folder, or pass --restart.")
 
-    def start(self, config: dict[str, Any]) -> None:
-        for path in self._files():
-            remove(path)
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system releases the lock when its process dies, so none is ever stale."""
         self.path.mkdir(parents=True, exist_ok=True)
-        self.metrics.touch()
+        try:
+            held = FileLock(self.path / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise PlaitError(
+                f"Another process is writing {self.path}. Stop it, or name another folder."
+            ) from None
+        with held:
+            sweep(self.path)
+            sweep(self.checkpoints)
+            yield
+
+    def read_record(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.record.read_bytes()))
+        except ValueError:
+            raise PlaitError(f"{self.record} is damaged. Restore it, or pass --restart.") from None
+
+    def check_same(self, identity: Mapping[str, Any]) -> None:
+        """A run that has saved nothing yet may change freely."""
+        if not (self.model.exists() or any(self.checkpoints.glob("*step-*"))):
+            return
+        old, new = _flat(self.read_record()["identity"]), _flat(json.loads(json.dumps(identity)))
+        changes = [
+            f"the data of {key.removeprefix('data.')} has changed"
+            if key.startswith("data.")
+            else f"{key} was {excerpt(old.get(key))} and is now {excerpt(new.get(key))}"
+            for key in dict.fromkeys([*old, *new])
+            if old.get(key) != new.get(key)
+        ]
+        if changes:
+            listed = "".join(f"\n  {change}" for change in changes[:8])
+            fix = "Name another folder, or pass --restart to discard it."
+            raise PlaitError(f"{self.path} holds another run:{listed}\n{fix}")
+
+    def clear(self) -> None:
+        for path in self._contents():
+            remove(path)
+
+    def begin(self, record: Mapping[str, Any], config: Mapping[str, Any], log_size: int) -> None:
+        """The log is cut back to `log_size` bytes, as the lines after a checkpoint will come again."""
+        write_json(self.record, record)
         with replacing(self.config) as draft:
             YAML().dump(config, draft)
+        with self.metrics.open("ab") as lines:
+            lines.truncate(min(log_size, lines.tell()))
 
-    def log(self, record: dict[str, Any]) -> None:
+    def log(self, record: Mapping[str, Any]) -> None:
         with self.metrics.open("a", encoding="utf-8") as lines:
             lines.write(json.dumps(record, ensure_ascii=False) + "\n")
 
-    def _files(self) -> list[Path]:
-        return [self.results, self.model, self.config, self.metrics]
+    def sync_log(self) -> int:
+        """Put the log on disk, and return its size."""
+        with self.metrics.open("ab") as lines:
+            os.fsync(lines.fileno())
+            return lines.tell()
+
+    def _contents(self) -> list[Path]:
+        logs = [self.metrics, self.tensorboard, self.mlflow, self.watch]
+        return [self.model, self.results, self.checkpoints, self.config, *logs]
 
 
 @contextmanager
-def opened(output: str | PathLike[str] | None, restart: bool) -> Iterator[Run]:
+def opened(output: str | PathLike[str] | None) -> Iterator[Run]:
     """A run to train in. Without an `output` it lasts only as long as the training."""
+    if output is None and os.environ.get("WORLD_SIZE", "1") != "1":
+        raise PlaitError("Several processes need an `output` folder that all of them can see.")
     with TemporaryDirectory(prefix="plait-") as scratch:
         run = Run(scratch if output is None else output)
-        run.check_free(restart)
+        run.check_ours()
         yield run
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in settings.items():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
+    return flat

@@ -2,17 +2,19 @@
 
 import math
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
-from plait.engine.workload import Goal, Merit, Scores
+from plait.engine.workload import Goal, Merit, Scores, Workload
 from plait.errors import PlaitError, suggestion
 
 
 class Selection:
     """Averages the merits of the metrics that `select` names."""
 
-    def __init__(self, select: Sequence[str], goals: Mapping[str, Goal], trained: Collection[str]) -> None:
+    def __init__(self, select: Sequence[str], workload: Workload) -> None:
+        goals, drawn = workload.goals, workload.drawn_sources().keys()
+        trained = [task for task, goal in goals.items() if goal.weight and drawn & set(goal.datasets)]
         if list(select) != ["mean"]:
             known = {
                 f"{task}/{prefix}{metric}": (task, prefix + metric, merit)
@@ -39,6 +41,11 @@ class Selection:
         merit = fmean(merit(metrics[name]) for metrics, name, merit in found)
         loss = fmean(metrics.get("loss", 0.0) for metrics, _, _ in found)
         return [merit, -loss] if math.isfinite(merit + loss) else [-sys.float_info.max, 0.0]
+
+
+def improves(merit: list[float] | None, best: list[float] | None) -> bool:
+    """Only a strict improvement counts. With nothing to compare, the later model wins."""
+    return merit is None or best is None or merit > best
 
 
 def _merits(goal: Goal) -> dict[str, Merit]:

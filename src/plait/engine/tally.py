@@ -1,11 +1,13 @@
 """Losses and metrics over many batches. Nothing is averaged, or read from the device, until the end."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from plait.engine.workload import Batch, Outcome, Seen, Workload
 
@@ -13,7 +15,7 @@ from plait.engine.workload import Batch, Outcome, Seen, Workload
 @dataclass
 class Tally:
     # One entry per task and batch: its rows, what it saw, and the total and weight of each term.
-    entries: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
+    entries: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
     def add(self, batch: Batch, outcome: Outcome) -> None:
         for task, seen in outcome.seen.items():
@@ -22,11 +24,21 @@ class Tally:
                 for (owner, term), total in outcome.totals.items()
                 if owner == task
             }
-            self.entries[task].append({"rows": batch.rows[task], "seen": seen, "terms": terms})
+            self.entries.setdefault(task, []).append({"rows": batch.rows[task], "seen": seen, "terms": terms})
 
-    def extend(self, other: Self) -> None:
-        for task, entries in other.entries.items():
-            self.entries[task].extend(entries)
+    @classmethod
+    def of(cls, parts: Iterable[Self]) -> Self:
+        together = cls()
+        for part in parts:
+            for task, entries in part.entries.items():
+                together.entries.setdefault(task, []).extend(entries)
+        return together
+
+    def on_cpu(self) -> Self:
+        return type(self)(tree_map_only(Tensor, Tensor.cpu, self.entries))
+
+    def is_finite(self, task: str) -> bool:
+        return all(total.isfinite() for entry in self.entries[task] for total, _ in entry["terms"].values())
 
     def seen(self, task: str) -> list[Seen]:
         return [entry["seen"] for entry in self.entries[task]]

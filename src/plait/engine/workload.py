@@ -75,16 +75,29 @@ class Workload(ABC):
         """Metrics over all these batches together. A brief score, for training logs, must be cheap."""
 
     @abstractmethod
-    def export(self, folder: Path) -> None:
-        """Write the model as it stands."""
-
-    @abstractmethod
-    def restore(self, folder: Path) -> None:
-        """Go back to an exported model."""
+    def encoder(self, sharded: bool = False) -> nn.Module:
+        """The module whose blocks are recomputed or, once it has been readied for that, sharded."""
 
     @abstractmethod
     def part_of(self, parameter: str) -> str:
         """The part, such as `encoder` or `heads`, that a named parameter belongs to."""
+
+    def describe(self, folder: Path) -> None:
+        """Write what an exported model needs beside its weights."""
+        return
+
+    def costs(self, split: str, dataset: str, rows: np.ndarray) -> np.ndarray:
+        """The work that each row takes, in any unit."""
+        return np.ones(len(rows))
+
+    def drawn_sources(self) -> dict[str, Source]:
+        """Those that some task learns from."""
+        used = {name for goal in self.goals.values() if goal.weight for name in goal.datasets}
+        return {
+            name: s
+            for name, s in self.sources.items()
+            if name in used and s.rows.get("train") and s.rate != 0
+        }
 
     def learning_rates(self) -> Mapping[str, float]:
         """Good rates for Adam, by part. The first also serves the parts not named."""
@@ -96,4 +109,12 @@ class Workload(ABC):
 
     def tune(self, task: str, seen: Sequence[Seen]) -> None:
         """Set what gradients do not, such as thresholds, from validation outputs."""
+        return
+
+    def tuned(self) -> Any:
+        """What `tune` has set, as JSON."""
+        return None
+
+    def retune(self, tuned: Any) -> None:
+        """Go back to an earlier `tuned`."""
         return

@@ -140,6 +140,8 @@ def load_config(source: str | PathLike[str] | Mapping[str, Any], overrides: Sequ
             setattr(dataset, split, _absolute(data, folder) if is_paths(data) else data)
     if (local := folder / Path(config.model.text.pretrained).expanduser()).is_dir():
         config.model.text.pretrained = str(local)
+    if config.train.warm_start:
+        config.train.warm_start = Path(_absolute(config.train.warm_start, folder))
     return config
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from plait.console import say, warn
 from plait.data.table import Table
 from plait.engine.workload import Source
 from plait.errors import PlaitError, suggestion, within
-from plait.experiment.config import Config
+from plait.experiment.config import SPLITS, Config
 from plait.experiment.splits import read_splits
 from plait.inputs import INPUT_KINDS
 from plait.model.blueprint import Blueprint
@@ -77,9 +77,44 @@ class Experiment:
         }
         return ModelWorkload(blueprint, network, self._tasks(blueprint), examples, sources)
 
-    def describe(self, blueprint: Blueprint, examples: Mapping[str, Mapping[str, Examples]]) -> None:
+    def new_workload(self) -> ModelWorkload:
+        """An untrained model on this data."""
+        blueprint = self.blueprint()
+        examples = self.examples(blueprint)
+        self._describe(blueprint, examples)
+
+        from plait.engine.devices import seeded
+        from plait.model.network import Network
+
+        with seeded(self.config.train.seed):
+            network = Network(blueprint, pretrained=True, dropout=self.config.model.dropout)
+        return self.workload(blueprint, network, examples)
+
+    def settings(self, blueprint: Blueprint) -> dict[str, Any]:
+        """The config, with what the modalities derived written out."""
+        settings = self.config.dump()
+        settings["model"] |= {
+            name: own for name, kind in blueprint.modalities.items() if (own := kind.settings())
+        }
+        return settings
+
+    def identity(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """What a run must keep to resume. Data counts by the columns read, wherever its files lie."""
+        datasets, data = {}, {}
+        for name, tables in self.tables.items():
+            schema = self.schemas[name]
+            datasets[name] = {
+                key: settings["datasets"][name][key] for key in ("rate", "batch_size", "missing")
+            }
+            datasets[name] |= {"inputs": list(schema.inputs.items()), "sample_weight": schema.sample_weight}
+            targets = [str(task.target) for task in self._tasks_of(name, self.config.tasks).values()]
+            columns = [*schema.inputs, *targets, *filter(None, [schema.sample_weight])]
+            data |= {f"{name} ({split})": table.fingerprint(columns) for split, table in tables.items()}
+        return {"datasets": datasets, "tasks": settings["tasks"], "model": settings["model"], "data": data}
+
+    def _describe(self, blueprint: Blueprint, examples: Mapping[str, Mapping[str, Examples]]) -> None:
         for name, splits in examples.items():
-            sizes = ", ".join(f"{own.rows:,} {split}" for split, own in splits.items())
+            sizes = ", ".join(f"{own.rows:,} {split}" for split in SPLITS if (own := splits.get(split)))
             inputs = ", ".join(f"{column} ({kind})" for column, kind in self.schemas[name].inputs.items())
             say(f"{name}: {sizes} rows; reads {inputs}")
             for key, task in self._tasks_of(name, self._tasks(blueprint)).items():

@@ -31,7 +31,7 @@ def units(views: Views) -> np.ndarray:
 
 def row_costs(readers: Sequence[Views]) -> np.ndarray:
     """Views of the same rows mostly share their work, so the largest stands for them all."""
-    return np.max([sum(view.costs for view in views.values()) for views in readers], axis=0)
+    return np.max([np.sum([view.costs for view in views.values()], axis=0) for views in readers], axis=0)
 
 
 def sample_weights(table: Table, schema: Schema, required: bool = False) -> np.ndarray:
@@ -104,12 +104,12 @@ def collate(modalities: Mapping[str, Modality], asked: Sequence[tuple[str, Views
     return feed
 
 
-def micro_batches(costs: np.ndarray, most: int | None) -> Iterator[np.ndarray]:
-    """Places of rows, in groups that fit the memory budget. Rows of like cost go together."""
-    if costs.sum() <= 1 and len(costs) <= (most or len(costs)):
+def micro_batches(costs: np.ndarray, most: int | None, room: float) -> Iterator[np.ndarray]:
+    """Places of rows, in groups that cost at most `room`. Rows of like cost go together."""
+    if costs.sum() <= room and len(costs) <= (most or len(costs)):
         return iter([np.arange(len(costs))] if len(costs) else [])
     order = np.argsort(-costs, kind="stable")
-    return (order[run] for run in runs_within(costs[order], 1.0, most))
+    return (order[run] for run in runs_within(costs[order], room, most))
 
 
 def _lesson(views: Views, targets: Targets, terms: int) -> Lesson:

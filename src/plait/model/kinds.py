@@ -1,6 +1,6 @@
 """Users' own kinds."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from plait.inputs import INPUT_KINDS, InputKind
 from plait.tasks import TASK_KINDS, TaskKind
@@ -10,8 +10,9 @@ Kind = TypeVar("Kind", bound=type[TaskKind] | type[InputKind])
 
 def register(kind: Kind) -> Kind:
     """A class decorator that lets configs name a kind. Register it before loading a model that uses it."""
-    if issubclass(kind, TaskKind):
-        TASK_KINDS[kind.model_fields["kind"].default] = kind
+    given: Any = kind
+    if issubclass(given, TaskKind):
+        TASK_KINDS[given.model_fields["kind"].default] = given
     else:
-        INPUT_KINDS[kind.kind] = kind()
+        INPUT_KINDS[given.kind] = given()
     return kind

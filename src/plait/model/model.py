@@ -6,20 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from plait.console import warn
+from plait.engine.crew import Crew
 from plait.engine.devices import choose_device
 from plait.engine.evaluation import evaluate, numbers
-from plait.engine.weights import load_weights
-from plait.engine.workload import Scores, Source
+from plait.engine.weights import WEIGHTS, distinct, gathered, load_into, write_tensors
+from plait.engine.workload import Scores
 from plait.errors import PlaitError, listing
 from plait.files import replacing
 from plait.model import storage
 from plait.model.blueprint import Blueprint
-from plait.model.examples import Examples
 from plait.model.intake import Intake
 from plait.model.network import Network
 from plait.model.prediction import Pass
-from plait.model.workload import ModelWorkload
+from plait.model.scoring import scoring_workload
 
 TaskNames = str | Sequence[str] | None
 
@@ -30,8 +29,9 @@ class Model:
     Without `tasks`, every task runs whose inputs the rows supply. `batch_size` only bounds memory.
     """
 
-    def __init__(self, blueprint: Blueprint, network: Network, results: dict[str, Any] | None = None) -> None:
-        self.blueprint, self.network, self.results = blueprint, network.eval(), results
+    def __init__(self, blueprint: Blueprint, network: Network) -> None:
+        self.blueprint, self.network = blueprint, network.eval()
+        self.results: dict[str, Any] = {}  # of the run, on the model that `plait.train` returns
 
     def __repr__(self) -> str:
         return f"Model({', '.join(f'{name}: {task.kind}' for name, task in self.blueprint.tasks.items())})"
@@ -94,28 +94,10 @@ class Model:
     ) -> Scores:
         """`{task: {metric: value}}`, for the tasks whose targets the rows also supply."""
         intake = Intake(self.blueprint, data)
-        table, feeds = intake.table, intake.feeds(tasks, scoring=True)
-        # Tasks that read the table in the same way are one dataset, and share a pass.
-        homes = {name: next(first for first in feeds if feeds[first] == own) for name, own in feeds.items()}
-        chosen = {
-            name: self.blueprint.tasks[name].model_copy(update={"dataset": [homes[name]]}) for name in feeds
-        }
-        examples = {}
-        for home in dict.fromkeys(homes.values()):
-            schema = feeds[home]
-            own = {name: task for name, task in chosen.items() if homes[name] == home}
-            examples[home] = {
-                "test": Examples(self.blueprint.modalities, own, table.without(schema.missing), schema)
-            }
-            for note in examples[home]["test"].notes:
-                warn(f"{table.name}: {note}.")
-        sources = dict.fromkeys(examples, Source({"test": len(table)}))
-        scores = evaluate(
-            ModelWorkload(self.blueprint, self.network, chosen, examples, sources), "test", batch_size
-        )
+        scores = evaluate(Crew(scoring_workload(self.network, intake, tasks), most=batch_size), "test")
         if not scores:
-            raise PlaitError(f"{table.name} has no labelled rows to score.")
-        return scores if per_class else {task: numbers(metrics) for task, metrics in scores.items()}
+            raise PlaitError(f"{intake.table.name} has no labelled rows to score.")
+        return scores if per_class else numbers(scores)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that loads anywhere, with no network, data or config."""
@@ -126,7 +108,9 @@ class Model:
             if not overwrite:
                 raise PlaitError(f"{path} holds a model. Name a new folder, or pass overwrite=True.")
         with replacing(path) as draft:
-            storage.save(draft, self.blueprint, self.network)
+            draft.mkdir()
+            storage.save_blueprint(draft, self.blueprint)
+            write_tensors(draft / WEIGHTS, gathered(distinct(self.network)))
 
 
 def load(path: str | Path, device: str = "auto") -> Model:
@@ -134,5 +118,5 @@ def load(path: str | Path, device: str = "auto") -> Model:
     folder = storage.find(path)
     blueprint = storage.load_blueprint(folder)
     network = Network(blueprint, pretrained=False)
-    load_weights(folder, network)
+    load_into(distinct(network), folder / WEIGHTS)
     return Model(blueprint, network.to(choose_device(device)))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from plait.console import warn
 from plait.data.table import Table
+from plait.engine.devices import room
 from plait.inputs.base import Encoded
 from plait.inputs.ragged import Ragged
 from plait.inputs.text.texts import Texts
@@ -52,7 +53,7 @@ class Pass:
         for inputs in self._encoded.values():
             for note in (note for encoded in inputs.values() for note in encoded.notes()):
                 warn(f"{self.table.name}: {note}.")
-        groups = list(micro_batches(row_costs(list(readers.values())), self.most))
+        groups = list(micro_batches(row_costs(list(readers.values())), self.most, room(self.network.device)))
         parts: dict[str, list[np.ndarray]] = {name: [] for name in readers}
         with torch.no_grad():
             for rows in groups:

@@ -1,10 +1,8 @@
 """A model's folder: `plait.json`, `model.safetensors` and its modalities' files. No code, and no pickle."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from plait.engine.run import Run
 from plait.errors import PlaitError, within
@@ -13,9 +11,6 @@ from plait.model.blueprint import Blueprint
 from plait.model.schema import Schema
 from plait.options import Options
 from plait.tasks import AnyTask
-
-if TYPE_CHECKING:
-    from torch import nn
 
 FORMAT = 1
 MANIFEST = "plait.json"
@@ -37,16 +32,12 @@ def find(path: str | Path) -> Path:
     raise PlaitError(f"{path} {cause}. Name a folder that `plait train` or `model.save` wrote.")
 
 
-def save(folder: Path, blueprint: Blueprint, network: nn.Module) -> None:
-    from plait.engine.weights import save_weights
-
-    folder.mkdir()
+def save_blueprint(folder: Path, blueprint: Blueprint) -> None:
     modalities = {name: modality.save(folder) for name, modality in blueprint.modalities.items()}
     manifest = Manifest(
         format=FORMAT, datasets=blueprint.datasets, tasks=blueprint.tasks, modalities=modalities
     )
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-    save_weights(folder, network)
 
 
 def load_blueprint(folder: Path) -> Blueprint:

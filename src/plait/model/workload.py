@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
-from plait.engine.weights import load_weights
+from plait.engine.devices import room, send
 from plait.engine.workload import Batch, Goal, Outcome, Rows, Seen, Source, Workload
 from plait.inputs.ragged import Ragged
 from plait.model import storage
@@ -60,7 +61,7 @@ class ModelWorkload(Workload):
         homes = np.repeat(np.arange(len(rows)), [len(own) for own in rows.values()])
         costs = np.concatenate([table.costs[own] for table, own in zip(tables, rows.values(), strict=True)])
         batches = []
-        for places in micro_batches(costs, most):
+        for places in micro_batches(costs, most, room(self.module.device)):
             chosen = [(table, numbers[places[homes[places] == home]]) for home, table in enumerate(tables)]
             batches.append(self._batch(chosen, training=split == "train"))
         return [batch for batch in batches if batch.rows]
@@ -94,8 +95,8 @@ class ModelWorkload(Workload):
         for task, features in self.module(content.feed).items():
             outputs = self.module.heads[self.owners[task]](features).float()
             targets = torch.from_numpy(content.values[task].values)
-            weights = torch.from_numpy(content.weights[task]).to(outputs, non_blocking=True)
-            losses = self.kinds[task].losses(outputs, targets.to(outputs.device, non_blocking=True))
+            weights = send(content.weights[task].astype(np.float32), outputs.device)
+            losses = self.kinds[task].losses(outputs, send(targets, outputs.device))
             totals = (losses.view_as(weights) * weights).sum(0)
             for term, total in zip(self.goals[task].terms, totals, strict=True):
                 if (task, term) in batch.weights:
@@ -117,13 +118,28 @@ class ModelWorkload(Workload):
         if self.owners[task] == task:
             self.kinds[task].tune(_scored(seen))
 
-    def export(self, folder: Path) -> None:
-        storage.save(folder, self.blueprint, self.module)
+    def tuned(self) -> Any:
+        return {
+            name: task.model_dump(mode="json", include=set(task.learnt))
+            for name, task in self.blueprint.tasks.items()
+        }
 
-    def restore(self, folder: Path) -> None:
-        self.blueprint.tasks.update(storage.load_blueprint(folder).tasks)
-        self.kinds = {name: self.blueprint.tasks[owner] for name, owner in self.owners.items()}
-        load_weights(folder, self.module)
+    def retune(self, tuned: Any) -> None:
+        for name, fields in tuned.items():
+            for key, value in fields.items():
+                setattr(self.blueprint.tasks[name], key, value)
+
+    def describe(self, folder: Path) -> None:
+        storage.save_blueprint(folder, self.blueprint)
+
+    def costs(self, split: str, dataset: str, rows: np.ndarray) -> np.ndarray:
+        return self.examples[dataset][split].costs[rows]
+
+    def encoder(self, sharded: bool = False) -> nn.Module:
+        encoder: Any = self.module.encoder["text"]
+        if sharded:
+            encoder.run_in_lockstep()
+        return encoder.model
 
     def part_of(self, parameter: str) -> str:
         return parameter.partition(".")[0]

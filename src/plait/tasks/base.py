@@ -35,9 +35,10 @@ class Targets:
 
     @classmethod
     def stack(cls, parts: Sequence[Targets]) -> Targets:
-        return cls(
-            *(np.concatenate([getattr(p, name) for p in parts]) for name in ("values", "counts", "weights"))
+        values, counts, weights = zip(
+            *((part.values, part.counts, part.weights) for part in parts), strict=True
         )
+        return cls(np.concatenate(values), np.concatenate(counts), np.concatenate(weights))
 
     def weighted(self, by_row: np.ndarray) -> Targets:
         weights = (self.weights.T * np.repeat(by_row, self.counts)).T

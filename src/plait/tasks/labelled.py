@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 Key = Annotated[str, BeforeValidator(label_key)]  # YAML reads the key of `1: spam` as a number
 
 MISSING = -1  # as a class number; lower numbers stand for labels that training never had
-CLASS_WEIGHT_RULES = {"linear": lambda ratio: ratio, "sqrt": np.sqrt, "log": lambda ratio: 1 + np.log(ratio)}
+CLASS_WEIGHT_RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "linear": lambda ratio: ratio,
+    "sqrt": np.sqrt,
+    "log": lambda ratio: 1 + np.log(ratio),
+}
 
 
 class Cells(NamedTuple):

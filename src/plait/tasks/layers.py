@@ -2,7 +2,10 @@
 
 import math
 
+import torch
 from torch import Tensor, nn
+
+from plait.engine.devices import send
 
 
 def linear_head(width: int, outputs: int) -> nn.Linear:
@@ -10,6 +13,10 @@ def linear_head(width: int, outputs: int) -> nn.Linear:
     nn.init.normal_(head.weight, std=0.02)
     nn.init.zeros_(head.bias)
     return head
+
+
+def constant(values: list[float], like: Tensor) -> Tensor:
+    return send(torch.tensor(values, dtype=like.dtype), like.device)
 
 
 def cross_entropy(logits: Tensor, classes: Tensor, smoothing: float, weights: list[float] | None) -> Tensor:
@@ -24,4 +31,4 @@ def cross_entropy(logits: Tensor, classes: Tensor, smoothing: float, weights: li
         rest = -logits.log_softmax(1).sum(1) - losses
         entropy = -(1 - smoothing) * math.log(1 - smoothing) - smoothing * math.log(smoothing / others)
         losses = (1 - smoothing) * losses + smoothing / others * rest - entropy
-    return losses if weights is None else losses * logits.new_tensor(weights)[classes]
+    return losses if weights is None else losses * constant(weights, logits)[classes]

@@ -73,8 +73,10 @@ class Multilabel(Labelled):
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         from torch.nn.functional import binary_cross_entropy_with_logits
 
+        from plait.tasks.layers import constant
+
         smoothed = targets[:, :-1] * (1 - 2 * self.label_smoothing) + self.label_smoothing
-        weights = None if (listed := self.class_weights()) is None else outputs.new_tensor(listed)
+        weights = None if (listed := self.class_weights()) is None else constant(listed, outputs)
         losses = binary_cross_entropy_with_logits(outputs, smoothed.to(outputs), weights, reduction="none")
         return losses.sum(1)  # a mean would shrink beside other tasks' losses as the labels grow in number
 

@@ -56,13 +56,15 @@ class Regress(TaskKind):
         return linear_head(width, len(self.mean))
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        mean = targets.new_tensor(self.mean)
+        from plait.tasks.layers import constant
+
+        mean = constant(self.mean, targets)
         if (
             self.loss == "poisson"
         ):  # half the deviance, in units of the mean count: 0 for a perfect prediction
             counts = (targets / mean.clamp(min=1e-12)).to(outputs)
             return (outputs.exp() - counts * outputs - counts + counts.xlogy(counts)).mean(1)
-        errors = outputs - ((targets - mean) / targets.new_tensor(self.deviation)).to(outputs)
+        errors = outputs - ((targets - mean) / constant(self.deviation, targets)).to(outputs)
         return (errors.square() if self.loss == "squared" else errors.abs()).mean(1)
 
     def metrics(self) -> dict[str, Metric]:

@@ -110,8 +110,8 @@ class Tag(Classify):
             np.where(labelled, scheme.roles[tags], OUTSIDE), scheme.types[tags], scored.counts
         )
         actual = entities(scored.targets[:, 1], scored.targets[:, 2], scored.counts)
-        types = (
-            np.array([kind for *_, kind in found], np.int64)
-            for found in (predicted & actual, predicted, actual)
-        )
-        return Counts.of(*types, classes=len(scheme.names))
+        return Counts.of(_types(predicted & actual), _types(predicted), _types(actual), len(scheme.names))
+
+
+def _types(found: set[tuple[int, int, int]]) -> np.ndarray:
+    return np.array([kind for _, _, kind in found], np.int64)

@@ -1,13 +1,17 @@
 """Users' datasets. Tasks that name the same object share its batches."""
 
+import hashlib
+import random
 from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_leaves
 from torch.utils.data import IterableDataset, TensorDataset, default_collate
 
+from plait.engine.devices import seeded
 from plait.errors import PlaitError
 from plait.trainer.task import Task
 
@@ -38,6 +42,28 @@ class Shared:
                 f"task {self.tasks[0]!r}: a batch must be (x, y), (x, y, sample_weight) or a dict."
             )
         return batch[0], batch[1], batch[2] if len(batch) == 3 else None
+
+    def fingerprint(self) -> str:
+        """Its length and, unless a row comes out differently each time, the tensors of a spread of rows."""
+        first, second = self._digest(), self._digest()
+        return f"{len(self.rows)} rows {first if first == second else ''}"
+
+    def _digest(self) -> str:
+        count, digest = len(self.rows), hashlib.sha256()
+        places = np.linspace(0, count - 1, count if type(self.data) is TensorDataset else min(count, 32))
+        with seeded(0):
+            follow_torch_seed()
+            for leaf in tree_leaves(self.fetch(places.round().astype(np.int64))):
+                if isinstance(leaf, torch.Tensor) and not leaf.is_sparse:
+                    digest.update(leaf.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+        return digest.hexdigest()[:32]
+
+
+def follow_torch_seed() -> None:
+    """So that augmentation repeats, whichever global generator it draws from."""
+    seed = torch.initial_seed() % 2**32
+    random.seed(seed)
+    np.random.seed(seed)
 
 
 def shared_datasets(tasks: Mapping[str, Task]) -> dict[str, Shared]:

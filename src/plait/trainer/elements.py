@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from plait.engine.workload import Seen
+from plait.engine.devices import send
 from plait.errors import PlaitError, suggestion
 from plait.trainer.task import Task
 
@@ -59,43 +59,13 @@ class Elements:
         if tensors and losses.numel() > max(outputs.numel(), self.targets.numel()):
             shapes = f"outputs {list(outputs.shape)} against targets {list(self.targets.shape)}"
             raise PlaitError(f"its loss broadcast {shapes}. Give both the same shape.")
-        return _weighted_sum(losses, self.weights)
-
-    def observe(self, task: Task, outputs: Any) -> Seen:
-        seen: Seen = {}
-        outputs = tree_map_only(
-            Tensor, lambda own: own.detach().float() if own.is_floating_point() else own, outputs
-        )
-        for name, metric in task.all_metrics().items():
-            if metric.per_element:
-                seen[f"{name}/total"] = _weighted_sum(
-                    metric.function(outputs, self.targets), self.mask.float()
-                )
-                seen["count"] = self.mask.sum()
-            elif "outputs" not in seen:
-                seen |= {
-                    "outputs": self._unmasked(task, outputs),
-                    "targets": self._unmasked(task, self.targets),
-                }
-        return seen
-
-    def _unmasked(self, task: Task, values: Any) -> Tensor:
-        if not isinstance(values, Tensor):
-            raise PlaitError(
-                "its outputs or targets are no tensors, so use plait.Metric(..., per_element=True)."
-            )
-        classes_second = isinstance(task.loss, nn.CrossEntropyLoss | nn.NLLLoss)
-        if values.ndim > self.mask.ndim and (
-            classes_second or values.shape[: self.mask.ndim] != self.mask.shape
-        ):
-            values = values.movedim(1, self.mask.ndim)
-        return values[self.mask]
+        return weighted_sum(losses, self.weights)
 
 
 def moved(content: Any, device: torch.device) -> Any:
     if device.type == "cpu":
         return content
-    return tree_map_only(Tensor, lambda tensor: tensor.to(device, non_blocking=True), content)
+    return tree_map_only(Tensor, lambda tensor: send(tensor, device), content)
 
 
 def _targets(name: str, task: Task, labels: Any) -> Any:
@@ -111,7 +81,7 @@ def _targets(name: str, task: Task, labels: Any) -> Any:
     return labels[task.target]
 
 
-def _weighted_sum(values: Tensor, weights: Tensor) -> Tensor:
+def weighted_sum(values: Tensor, weights: Tensor) -> Tensor:
     # Axes of length 1 say nothing: a mask [N, 1] suits a loss [N].
     while weights.ndim > 1 and weights.shape[-1] == 1:
         weights = weights.squeeze(-1)

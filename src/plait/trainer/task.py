@@ -61,3 +61,13 @@ class Task:
 
     def all_metrics(self) -> dict[str, Metric]:
         return {name: own if isinstance(own, Metric) else Metric(own) for name, own in self.metrics.items()}
+
+    def settings(self) -> dict[str, Any]:
+        """What can be written down of it."""
+        plain = {
+            key: getattr(self, key) for key in ("target", "head", "weight", "rate", "batch_size", "metric")
+        }
+        return plain | {
+            "loss": getattr(self.loss, "__name__", type(self.loss).__name__),
+            "metrics": list(self.metrics),
+        }

@@ -1,19 +1,16 @@
 """A user's module and tasks, as the engine trains and scores them."""
 
-import random
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
-from plait.engine.weights import load_weights, save_weights
 from plait.engine.workload import Batch, Goal, Outcome, Rows, Seen, Source, Workload
 from plait.errors import PlaitError, suggestion, within
-from plait.trainer.datasets import shared_datasets
+from plait.trainer.datasets import follow_torch_seed, shared_datasets
 from plait.trainer.elements import Elements, moved
+from plait.trainer.metrics import observe, score
 from plait.trainer.task import Task
 
 
@@ -27,6 +24,7 @@ class ModuleWorkload(Workload):
         batch_size: int,
     ) -> None:
         self.module, self.tasks, self._penalty, self.batch_size = network, tasks, penalty, batch_size
+        self.parts = parts
         self.datasets = shared_datasets(tasks)
         self.sources = {
             name: Source({d.split: len(d.rows)}, d.rate, d.batch_size) for name, d in self.datasets.items()
@@ -52,10 +50,8 @@ class ModuleWorkload(Workload):
         return Goal(own, task.weight, task.metric, merits)
 
     def prepare(self, split: str, rows: Rows, most: int | None) -> list[Batch]:
-        if split == "train":  # so that augmentation follows the step's seed, whichever generator it uses
-            seed = torch.initial_seed() % 2**32
-            random.seed(seed)
-            np.random.seed(seed)
+        if split == "train":
+            follow_torch_seed()
         batches = []
         for name, own in rows.items():
             size = most or self.datasets[name].batch_size or self.batch_size
@@ -87,7 +83,7 @@ class ModuleWorkload(Workload):
             with within(f"task {task!r}"):
                 if (task, "loss") in batch.weights:
                     outcome.totals[task, "loss"] = own.total(self.tasks[task], outputs[head])
-                outcome.seen[task] = own.observe(self.tasks[task], outputs[head])
+                outcome.seen[task] = observe(self.tasks[task], own, outputs[head])
         return outcome
 
     def _outputs(self, inputs: Any, heads: Sequence[str]) -> Mapping[str, Any]:
@@ -104,31 +100,18 @@ class ModuleWorkload(Workload):
         )
 
     def score(self, task: str, seen: Sequence[Seen], brief: bool) -> dict[str, Any]:
-        try:
-            whole = {key: torch.cat([torch.atleast_1d(part[key]) for part in seen]).cpu() for key in seen[0]}
-        except RuntimeError:
-            fix = "Give it a `mask`, or use plait.Metric(..., per_element=True)."
-            raise PlaitError(f"task {task!r}: its outputs differ in shape between batches. {fix}") from None
-        return {
-            name: float(whole[f"{name}/total"].double().sum() / whole["count"].sum())
-            if metric.per_element
-            else float(
-                torch.as_tensor(
-                    metric.function(whole["outputs"], whole["targets"]), dtype=torch.float64
-                ).mean()
-            )
-            for name, metric in self.tasks[task].all_metrics().items()
-        }
+        with within(f"task {task!r}"):
+            return score(self.tasks[task], seen)
 
     def penalty(self) -> Tensor | None:
         return self._penalty() if self._penalty else None
 
-    def export(self, folder: Path) -> None:
-        folder.mkdir()
-        save_weights(folder, self.module)
-
-    def restore(self, folder: Path) -> None:
-        load_weights(folder, self.module)
+    def encoder(self, sharded: bool = False) -> nn.Module:
+        if sharded and "encoder" not in self.parts:
+            raise PlaitError(
+                'shard: name the shared module that is to be sharded, as parts={"encoder": module}.'
+            )
+        return self.parts.get("encoder", self.module)
 
     def part_of(self, parameter: str) -> str:
         return self._parts[parameter]

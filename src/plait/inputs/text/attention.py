@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AttentionInterface
 
-from plait.inputs.text import kernels
+from plait.inputs.text import flash, kernels
 from plait.inputs.text.buckets import Bucket, Buckets
 
 PACKED = "plait_packed"
@@ -32,10 +32,15 @@ def attend(
         raise NotImplementedError("this model changes its attention scores")
     causal = bool(getattr(module, "is_causal", False) if is_causal is None else is_causal)
     scale = query.shape[-1] ** -0.5 if scaling is None else scaling
-    queries, keys, values = (buckets.spread(part.transpose(1, 2).squeeze(0)) for part in (query, key, value))
+    packed = [part.transpose(1, 2).squeeze(0).to(value.dtype) for part in (query, key, value)]
+    query, key, value = packed
+    if flash.suits(query):
+        return flash.attend(query, key, value, buckets, dropout, scale, causal, sliding_window).unsqueeze(
+            0
+        ), None
 
     outputs = []
-    for bucket, q, k, v in zip(buckets.buckets, queries, keys, values, strict=True):
+    for bucket, q, k, v in zip(buckets.buckets, *map(buckets.spread, packed), strict=True):
         if (groups := q.shape[1] // k.shape[1]) > 1:
             k, v = k.repeat_interleave(groups, dim=1), v.repeat_interleave(groups, dim=1)
         bias = _bias(bucket, causal, sliding_window, q.dtype)

@@ -1,12 +1,14 @@
 """The sequences of a pack in groups of like length, for the few operations that need rectangles."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from plait.engine.devices import send
 from plait.inputs.ragged import spans, starts_of
 
 SCORES_AT_ONCE = 512**2  # for each head, so that a bucket's attention scores stay in the processor's cache
@@ -30,13 +32,18 @@ class Buckets:
         while start < len(lengths):
             longest = int(lengths[start])
             stop = int(np.searchsorted(-lengths, -fill * longest, side="right"))
-            if device.type == "cpu":
+            if device.type == "cpu" and fill:
                 stop = min(stop, start + max(1, SCORES_AT_ONCE // longest**2))
             real = np.arange(longest) < lengths[start:stop, None]
             self.buckets.append(Bucket(stop - start, longest, self._tensor(real), bool(real.all())))
             self.padded[start:stop] = longest
             start = stop
         self._indices: dict[int, tuple[Tensor, Tensor]] = {}
+
+    @cached_property
+    def bounds(self) -> Tensor:
+        """Where each sequence starts, and where the last ends."""
+        return self._tensor(np.append(0, np.cumsum(self.lengths)).astype(np.int32))
 
     def spread(self, packed: Tensor) -> list[Tensor]:
         """`[tokens, heads, width]` becomes `[count, heads, length, width]` for each bucket.
@@ -70,7 +77,7 @@ class Buckets:
         return self._indices[heads]
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+        return send(array, self.device)
 
 
 # Each token has one slot, so both gradients are plain copies, where autograd would add row by row.

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from plait.engine.devices import room, send
+from plait.errors import PlaitError
 from plait.inputs.ragged import Ragged, runs_within, spans
 from plait.inputs.text import kernels
 from plait.inputs.text.attention import PACKED
@@ -34,13 +36,14 @@ class TextEncoder(nn.Module):
         self.no_cache = (
             {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
         )
+        self.lockstep = False
         self.pooling: Pooling = pooling or ("last" if self._is_causal() else "mean")
         self.train()
 
     def forward(self, pack: Pack) -> list[Tensor]:
         route = getattr(self, self.route)
-        runs = runs_within(pack.ids.lengths, 2 * self.budget)
-        if len(runs) == 1:
+        runs = runs_within(pack.ids.lengths, 2 * self.budget * room(self.model.device))
+        if len(runs) == 1 or self.lockstep:
             states = route(pack.ids, pack.types)
         else:  # one row with very many windows: keep no activations, and compute them again going back
             parts = [np.arange(run.start, run.stop) for run in runs]
@@ -50,6 +53,15 @@ class TextEncoder(nn.Module):
             states = torch.cat(pieces)
         pooled = self._pool(states, pack.ids) if any(pick.pooled for pick in pack.picks) else states
         return [(pooled if p.pooled else states).index_select(0, self._tensor(p.index)) for p in pack.picks]
+
+    def run_in_lockstep(self) -> None:
+        """A sharded model must run exactly once for each pack, and takes no sparse gradients."""
+        if self.route == "unpadded":
+            raise PlaitError(
+                "shard: this encoder needs a pass for each length of row, so it cannot be sharded."
+            )
+        self.lockstep = True
+        kernels.keep_gradients_dense(self.model)
 
     @cached_property
     def route(self) -> str:
@@ -80,7 +92,7 @@ class TextEncoder(nn.Module):
         return states.squeeze(0)[:tokens]
 
     def padded(self, ids: Ragged, types: Ragged, fill: float = 0.7) -> Tensor:
-        buckets = Buckets(ids.lengths, self.model.device, fill)
+        buckets = Buckets(ids.lengths, self.model.device, 0.0 if self.lockstep else fill)
         columns = buckets.spread(self._tensor(np.stack([ids.values, types.values], axis=1))[:, None])
         padding = getattr(self.model.config, "pad_token_id", None) or 0
         states = []
@@ -135,7 +147,7 @@ class TextEncoder(nn.Module):
             self.model.train(training)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array.astype(np.int64)).to(self.model.device, non_blocking=True)
+        return send(array.astype(np.int64), self.model.device)
 
 
 def _same(actual: Tensor, expected: Tensor, tolerance: float = 1e-4) -> bool:

@@ -21,6 +21,12 @@ def accelerate(model: nn.Module) -> None:
         module.__class__ = faster.get(type(module), type(module))
 
 
+def keep_gradients_dense(model: nn.Module) -> None:
+    for module in model.modules():
+        if isinstance(module, _Embedding):
+            module.__class__, module.sparse = nn.Embedding, False  # type: ignore[assignment]
+
+
 def ready_size(tokens: int, device: torch.device) -> int:
     """oneDNN compiles and keeps a kernel for each shape, so packs are filled up to one of a few sizes."""
     if not _suits(tokens, device):
@@ -55,17 +61,15 @@ class _Mask(torch.autograd.Function):
 
 
 def _suits(rows: int, device: torch.device) -> bool:
-    usable = WIDE_VECTORS and torch.backends.mkldnn.enabled and not torch.is_autocast_enabled("cpu")
-    return usable and device.type == "cpu" and rows >= FEWEST_ROWS
+    return (
+        WIDE_VECTORS and bool(torch.backends.mkldnn.enabled) and device.type == "cpu" and rows >= FEWEST_ROWS
+    )
 
 
 def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     rows = inputs.numel() // inputs.shape[-1]
-    if (
-        inputs.dtype == torch.float32
-        and _suits(rows, inputs.device)
-        and rows == ready_size(rows, inputs.device)
-    ):
+    plain = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if plain and _suits(rows, inputs.device) and rows == ready_size(rows, inputs.device):
         return _Product.apply(inputs.reshape(rows, -1), weight, bias).view(*inputs.shape[:-1], -1)
     return functional.linear(inputs, weight, bias)
 
@@ -106,9 +110,7 @@ class _Conv1D(Conv1D):
 class _Embedding(nn.Embedding):
     def forward(self, input: Tensor) -> Tensor:
         # A step touches few of a vocabulary's rows, and clearing a dense gradient takes a tenth of its time.
-        self.sparse = (
-            input.is_cpu and self.num_embeddings > 4 * input.numel() and type(self.weight) is nn.Parameter
-        )
+        self.sparse = input.is_cpu and self.num_embeddings > 4 * input.numel()
         return super().forward(input)
 
 

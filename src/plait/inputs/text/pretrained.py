@@ -52,12 +52,8 @@ def build(settings: dict[str, Any], name: str | None, dropout: float | None) -> 
     with _loading(name or settings["model_type"]):
         config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings)
         options: dict[str, Any] = {"dtype": torch.float32}
-        architecture = transformers.MODEL_MAPPING[type(config)]
-        if (
-            "add_pooling_layer" in inspect.signature(architecture).parameters
-            if callable(architecture)
-            else False
-        ):
+        architecture: Any = transformers.MODEL_MAPPING[type(config)]
+        if callable(architecture) and "add_pooling_layer" in inspect.signature(architecture).parameters:
             options["add_pooling_layer"] = False
         if name is None:
             with no_init_weights():

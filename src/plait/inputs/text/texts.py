@@ -46,7 +46,7 @@ class Texts(Encoded):
         self.stride = self.room - self.room // 3
 
         ids = [field.pieces.ids for field in fields]
-        self.too_long = sum(text.lengths for text in ids) > self.room
+        self.too_long = np.sum([text.lengths for text in ids], axis=0) > self.room
         self.window_counts = np.ones(len(ids[0]), np.int64)
         if len(ids) == 1:
             self.window_counts += -(-np.maximum(ids[0].lengths - self.room, 0) // self.stride)

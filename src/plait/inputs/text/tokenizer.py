@@ -67,7 +67,7 @@ class Tokenizer:
         slots = self.template(len(texts))
         parts = [_repeated(slot.ids, np.ones(count, bool)) if slot.ids else next(remaining) for slot in slots]
         segments = [slot.segment for slot in slots]
-        empty = sum(part.lengths for part in parts) == 0
+        empty = np.sum([part.lengths for part in parts], axis=0) == 0
         parts, segments = [*parts, _repeated(self._ids(self.stand_in)[:1], empty)], [*segments, 0]
         types = [
             Ragged(np.full(len(part.values), segment, np.int8), part.lengths)

@@ -1,0 +1,65 @@
+"""Adding up the gradients of all processes.
+
+`DistributedDataParallel` would give zeros to a head that ran on no rows, and needs every process to run
+a pass. Here a parameter that no process used keeps its `None`, and a process may have had nothing to do.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, distributed, nn
+
+from plait.engine.processes import Processes
+from plait.engine.sharding import is_sharded
+
+NONE, SPARSE, DENSE = range(3)
+SMALL = 2**16  # tensors with fewer values travel together
+
+
+def add_up(parameters: Iterable[nn.Parameter], loss: Tensor, processes: Processes) -> None:
+    """Sum the gradients and the loss in place."""
+    if processes.count == 1:
+        return
+    whole = []
+    for parameter in parameters:
+        if not is_sharded(parameter):
+            whole.append(parameter)
+        elif parameter.grad is not None:
+            parameter.grad *= processes.count  # FSDP has averaged it
+
+    gradients = [loss]
+    for parameter, form in zip(whole, processes.largest([_form(p.grad) for p in whole]), strict=True):
+        if form == DENSE:
+            parameter.grad = (
+                torch.zeros_like(parameter) if parameter.grad is None else parameter.grad.to_dense()
+            )
+        elif form == SPARSE:
+            parameter.grad = _no_rows(parameter) if parameter.grad is None else parameter.grad.coalesce()
+        if parameter.grad is not None:
+            gradients.append(parameter.grad)
+    _all_reduce(gradients)
+
+
+def copy_from_main(tensors: Iterable[Tensor], processes: Processes) -> None:
+    for tensor in tensors if processes.count > 1 else ():
+        if not is_sharded(tensor):
+            distributed.broadcast(tensor.detach(), src=0)
+
+
+def _all_reduce(tensors: Sequence[Tensor]) -> None:
+    small = [own for own in tensors if not own.is_sparse and own.numel() < SMALL]
+    large = [own for own in tensors if own.is_sparse or own.numel() >= SMALL]
+    together = torch.cat([own.reshape(-1) for own in small])
+    for work in [distributed.all_reduce(own, async_op=True) for own in [*large, together]]:
+        work.wait()
+    for own, summed in zip(small, together.split([own.numel() for own in small]), strict=True):
+        own.copy_(summed.view(own.shape))
+
+
+def _form(gradient: Tensor | None) -> int:
+    return NONE if gradient is None else SPARSE if gradient.is_sparse and gradient.is_cpu else DENSE
+
+
+def _no_rows(parameter: Tensor) -> Tensor:
+    rows, values = torch.empty(1, 0, dtype=torch.long), parameter.new_empty(0, *parameter.shape[1:])
+    return torch.sparse_coo_tensor(rows, values, parameter.shape, check_invariants=True)

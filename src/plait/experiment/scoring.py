@@ -1,0 +1,69 @@
+"""Scoring a run: on a file, on its own held-out rows, or as it trains."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from plait.console import say
+from plait.engine import watch as engine
+from plait.engine.crew import Crew
+from plait.engine.devices import choose_device
+from plait.engine.evaluation import evaluate, numbers
+from plait.engine.processes import join
+from plait.engine.run import Run
+from plait.engine.settings import TrainOptions
+from plait.engine.workload import Scores, Workload
+from plait.errors import PlaitError, suggestion
+from plait.experiment.config import load_config
+from plait.experiment.experiment import Experiment
+from plait.model.intake import Intake
+from plait.model.model import Model
+from plait.model.scoring import scoring_workload
+
+
+def score(
+    model: Model,
+    run: Path,
+    data: Path | None,
+    split: str | None,
+    tasks: Sequence[str] | None,
+    per_class: bool,
+    batch_size: int | None,
+) -> Scores:
+    """Under `torchrun`, the processes share out the rows."""
+    if data:
+        workload: Workload = scoring_workload(model.network, Intake(model.blueprint, data), tasks)
+    else:
+        workload = _held_out(model, Run(run), split)
+    if not (scores := evaluate(Crew(workload, join(model.network.device), batch_size), "test")):
+        raise PlaitError(
+            f"{data or run} has no labelled rows to score. Name a file that has some with --data."
+        )
+    for name in set(tasks or ()) - scores.keys():
+        raise PlaitError(f"There is no scored task {name!r}. {suggestion(name, scores)}")
+    chosen = {name: scores[name] for name in tasks or scores}
+    return chosen if per_class else numbers(chosen)
+
+
+def watch(path: Path, timeout: float, device: str) -> Iterator[dict[str, Any]]:
+    def build() -> tuple[Workload, TrainOptions]:
+        experiment = Experiment(load_config(Run(path).config))
+        workload = experiment.new_workload()
+        workload.module.to(choose_device(device))
+        return workload, experiment.config.train
+
+    return engine.watch(Run(path), build, timeout)
+
+
+def _held_out(model: Model, run: Run, split: str | None) -> Workload:
+    """Without `split`, each dataset gives its test rows or, if it has none, its validation rows."""
+    if not run.config.is_file():
+        raise PlaitError(
+            f"{run.path} is a model without its run, so it knows no data. Name a file with --data."
+        )
+    experiment = Experiment(load_config(run.config))
+    for name, tables in experiment.tables.items():
+        chosen = next((own for own in ([split] if split else ["test", "validation"]) if own in tables), None)
+        experiment.tables[name] = {"test": tables[chosen]} if chosen else {}
+        say(f"{name}: {len(tables[chosen]):,} {chosen} rows" if chosen else f"{name}: no rows to score")
+    return experiment.workload(model.blueprint, model.network, experiment.examples(model.blueprint))

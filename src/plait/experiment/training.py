@@ -1,0 +1,55 @@
+"""`plait.train`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from plait.engine.loggers import Callback
+from plait.engine.run import opened
+from plait.experiment.config import load_config
+from plait.experiment.experiment import Experiment
+
+if TYPE_CHECKING:
+    from plait.model.model import Model
+
+
+def train(
+    config: str | PathLike[str] | Mapping[str, Any],
+    output: str | PathLike[str] | None = None,
+    *,
+    overrides: Sequence[str] = (),
+    evaluate: bool = True,
+    restart: bool = False,
+    callbacks: Sequence[Callback] = (),
+) -> Model:
+    """Train from a YAML file or the same structure as a dict, and return the selected model.
+
+    The run is written to `output`, and resumes if it is there already; without one, nothing stays on disk.
+    Each callback is given each log line. The scores are `model.results`.
+    """
+    with opened(output) as run:
+        experiment = Experiment(load_config(config, overrides))
+        workload = experiment.new_workload()
+
+        # Imported this late so that mistakes in the config or the data are reported at once.
+        from plait.engine import loop
+        from plait.model.model import Model, load
+
+        options, settings = experiment.config.train, experiment.settings(workload.blueprint)
+        identity = experiment.identity(settings)
+        results = loop.train(
+            workload,
+            options,
+            run,
+            settings,
+            identity,
+            validate=evaluate,
+            restart=restart,
+            callbacks=callbacks,
+        )
+        # A sharded network cannot run on its own.
+        whole = load(run.path, "cpu") if options.shard else Model(workload.blueprint, workload.module)
+        whole.results = results
+        return whole
