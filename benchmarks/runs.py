@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,6 @@ def resume():
 
     import plait
     from plait.engine.checkpoints import Checkpoints, read_state, write_state
-    from plait.files import link_copy
 
     data = torch.utils.data.TensorDataset(torch.randn(100_000, 64), torch.randn(100_000, 1))
     tasks = {name: plait.Task(train=data, loss=torch.nn.MSELoss(reduction="none")) for name in "ab"}
@@ -36,7 +36,7 @@ def resume():
             state = read_state(saved.path(10), "state")
             state["progress"] |= {"step": step, "drawn": {"a+b": 32 * step}, "log_size": log.stat().st_size}
             with saved.writing(step, keep=1) as draft:
-                link_copy(saved.path(10) / "best", draft / "best")
+                shutil.copytree(saved.path(10) / "best", draft / "best")
                 for file in saved.path(10).glob("[mo]*.*"):
                     (draft / file.name).write_bytes(file.read_bytes())
                 write_state(draft, "state", state)
@@ -46,9 +46,7 @@ def resume():
             return stamps[0][1] - start
 
     early, late = (min(seconds(step) for _ in range(5)) for step in (10, 1_000_000))
-    print(
-        f"resume: {early * 1e3:.0f} ms at step 10, {late * 1e3:.0f} ms at step 1,000,000 ({late / early:.2f}x)"
-    )
+    print(f"resume: {early:.3f} s at step 10, {late:.3f} s at step 1,000,000 ({late / early:.2f}x)")
 
 
 def records():

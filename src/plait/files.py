@@ -67,15 +67,6 @@ def sweep(folder: Path) -> None:
         _delete(path)
 
 
-def link_copy(source: Path, target: Path) -> None:
-    """Copy a folder whose files never change in place. Hard links, where they work, make that free."""
-    try:
-        shutil.copytree(source, target, copy_function=os.link)
-    except OSError:
-        _delete(target)
-        shutil.copytree(source, target)
-
-
 def _delete(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

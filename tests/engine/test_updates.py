@@ -117,3 +117,15 @@ def test_recomputing_changes_no_bit_even_with_dropout(config):
 def test_text_learns_in_bfloat16(config):
     results = plait.train(config, overrides=["train.precision=bfloat16", "train.steps=100"]).results
     assert results["validation"]["slots"]["f1"] > 0.9
+
+
+def test_recomputing_and_old_gradients_leave_no_trace():
+    def network():
+        torch.manual_seed(0)
+        return nn.Sequential(
+            nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4)), nn.Linear(4, 1), nn.Flatten(0)
+        )
+
+    used = network()
+    used[1].weight.grad = torch.ones(1, 4)
+    runs.assert_equal_weights(change(used, recompute=True), change(network()), tolerance=0)

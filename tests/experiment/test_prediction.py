@@ -137,3 +137,17 @@ def test_a_damaged_or_newer_model_is_refused(trained, tmp_path, name, content, m
     (tmp_path / "model" / name).write_text(content)
     with pytest.raises(plait.PlaitError, match=message):
         plait.load(tmp_path / "model")
+
+
+def test_tasks_with_columns_of_one_name_are_told_apart(encoder):
+    rows = {"a": ["lamp", "sofa"], "b": ["red", "old"], "label": [0, 1]}
+    inputs = {"first": "a", "second": "b", "pair": ["a", "b"], "other_pair": ["c", "d"]}
+    config = {
+        "datasets": {
+            n: {"train": rows | {"c": rows["a"], "d": rows["b"]}, "inputs": own} for n, own in inputs.items()
+        },
+        "tasks": {name: {"kind": "classify", "dataset": name, "target": "label"} for name in inputs},
+    }
+    model = plait.train(config, overrides=[f"model.text.pretrained={encoder}", "train.steps=1"])
+    assert list(model.evaluate({"b": ["red"], "label": [1]})) == ["second"]
+    assert model.predict([("lamp", "red")])[0].keys() >= {"pair", "other_pair"}

@@ -209,3 +209,24 @@ def test_real_commands_train_a_small_pretrained_encoder(real_data):
     )
     assert model.results["test"]["intent"]["accuracy"] > 0.9
     assert model.results["test"]["slots"]["f1"] > 0.6
+
+
+def test_a_share_holds_no_row_that_another_dataset_teaches_the_same_head(encoder):
+    rows = tickets.rows(200)
+    config = tickets.single(encoder, rows, {"kind": "classify", "dataset": ["data", "more"]}, name="intent")
+    config["datasets"]["more"] = {"train": rows[:100] + tickets.rows(100, seed=9), "inputs": "text"}
+    tables = Experiment(load_config(config)).tables
+    held = set(tables["more"]["validation"]["text"].texts())
+    assert len(held) > 15 and not held & set(tables["data"]["train"]["text"].texts())
+
+
+def test_a_share_of_changed_data_is_not_scored(encoder, tmp_path):
+    rows = pl.DataFrame(tickets.rows(60)).select("text", label="intent")
+    rows.write_csv(tmp_path / "rows.csv")
+    plait.train(
+        tickets.single(encoder, tmp_path / "rows.csv", "classify", dataset={"test": 0.2}), tmp_path / "run"
+    )
+    assert "accuracy" in runs.invoke("evaluate", tmp_path / "run")
+    rows[1:].write_csv(tmp_path / "rows.csv")
+    with pytest.raises(plait.PlaitError, match="has changed"):
+        runs.invoke("evaluate", tmp_path / "run")

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load
 from typer.testing import CliRunner
 
 from plait.cli.commands import app
@@ -54,4 +54,4 @@ def outcome(run):
 
 
 def model_weights(run):
-    return load_file(run / "model/model.safetensors")
+    return load((run / "model/model.safetensors").read_bytes())

@@ -74,10 +74,10 @@ def check_destination(out: Path | None, source: Path, overwrite: bool, arrays: b
 
 
 def emit(rows: Sequence[dict[str, Any]], out: Path | None) -> None:
-    from plait.data.write import write_rows
+    from plait.data.write import json_line, write_rows
 
     if out is None:
-        sys.stdout.writelines(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows)
+        sys.stdout.writelines(map(json_line, rows))
     else:
         write_rows(rows, out)
         say(f"Wrote {len(rows):,} rows to {out}.")

@@ -114,14 +114,13 @@ class Column:
         )
 
     def _parsed_lists(self, texts: pl.Series) -> pl.Series | None:
-        """The lists that the cells spell, if all of them do."""
-        lists = []
-        for text in texts:
-            parsed = None if text is None else parse_list(text.strip())
-            if parsed is None and text is not None:
-                return None
-            lists.append(_keyed(parsed))
-        return pl.Series(texts.name, lists, dtype=pl.List(pl.String))
+        """The lists that the cells spell, if most of them do. Then all must."""
+        lists = [None if text is None else parse_list(text.strip()) for text in texts]
+        plain = texts.is_not_null() & pl.Series([parsed is None for parsed in lists], dtype=pl.Boolean)
+        if plain.any() and 2 * plain.sum() >= texts.count():
+            return None
+        self._refuse(plain, "is no list, as other cells are. Write it as they are written.")
+        return pl.Series(texts.name, list(map(_keyed, lists)), dtype=pl.List(pl.String))
 
     def _parsed_vectors(self, texts: pl.Series) -> pl.Series:
         if (vectors := self._parsed_lists(texts)) is None:

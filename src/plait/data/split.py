@@ -7,11 +7,13 @@ import numpy as np
 Classes = tuple[np.ndarray, np.ndarray]  # pairs of a row and one of its classes
 
 
-def hold_out(groups: np.ndarray, classes: Sequence[Classes], count: int) -> np.ndarray:
+def hold_out(
+    groups: np.ndarray, classes: Sequence[Classes], count: int, barred: np.ndarray | None = None
+) -> np.ndarray:
     """Flags about `count` rows, in whole groups, spread evenly over the first task's classes.
 
-    One group of every class of every task stays behind. The choice ignores the run's seed, so that runs
-    can be compared on the same rows.
+    One group of every class of every task stays behind, and so do `barred` rows. The choice ignores the
+    run's seed, so that runs can be compared on the same rows.
     """
     random = np.random.default_rng(0)
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
@@ -29,6 +31,8 @@ def hold_out(groups: np.ndarray, classes: Sequence[Classes], count: int) -> np.n
     order = np.argsort(places)
     position = np.argsort(order)
     free = position < len(order) - 1
+    if barred is not None:
+        free[groups[barred]] = False
     for rows, numbers in classes:
         last = np.full(numbers.max(initial=0) + 1, -1)
         np.maximum.at(last, numbers, position[groups[rows]])

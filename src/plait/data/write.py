@@ -38,9 +38,13 @@ def check_writable(path: Path) -> None:
         raise PlaitError(f"{path} is a folder. Name a file.")
 
 
+def json_line(row: dict[str, Any]) -> str:
+    return _json({key: plain(value) for key, value in row.items()}) + "\n"
+
+
 def _write_jsonl(rows: Rows, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(_json({key: plain(value) for key, value in row.items()}) + "\n" for row in rows)
+        file.writelines(map(json_line, rows))
 
 
 def _write_parquet(rows: Rows, path: Path) -> None:

@@ -1,14 +1,17 @@
 """The batches of each step, prepared ahead by worker processes if there are any."""
 
+import os
 import signal
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils.data import DataLoader, Dataset
 
 from plait.engine.crew import Crew, Share
 from plait.engine.mixture import Mixture, Plan
+from plait.errors import PlaitError
 
 
 class Prepared(NamedTuple):
@@ -16,17 +19,28 @@ class Prepared(NamedTuple):
     share: Share
 
 
-def feed(
+@contextmanager
+def feeding(
     crew: Crew, mixture: Mixture, step: int, drawn: Mapping[str, int], workers: int
-) -> Iterator[Prepared]:
+) -> Iterator[Iterator[Prepared]]:
     steps, plans = _Steps(crew, mixture.options.seed), mixture.plans(step, drawn)
     if not workers:
-        return map(steps.__getitem__, plans)
-    return iter(
-        DataLoader(
-            steps, None, sampler=plans, num_workers=workers, collate_fn=_as_it_is, worker_init_fn=_detach
-        )
+        yield map(steps.__getitem__, plans)
+        return
+    if not hasattr(os, "fork"):  # any other start would have to pickle the model and users' lambdas
+        raise PlaitError("workers: this system cannot fork processes. Set it to 0.")
+    options: dict[str, Any] = {
+        "num_workers": workers,
+        "multiprocessing_context": "fork",
+        "worker_init_fn": _detach,
+    }
+    loading: Any = iter(
+        DataLoader(steps, None, sampler=plans, collate_fn=lambda prepared: prepared, **options)
     )
+    try:
+        yield loading
+    finally:
+        loading._shutdown_workers()  # left until exit, they would ignore the signal that ends them
 
 
 class _Steps(Dataset[Prepared]):
@@ -37,10 +51,6 @@ class _Steps(Dataset[Prepared]):
         # Augmentation follows the step, and so does not depend on which worker prepares it.
         torch.default_generator.manual_seed(hash((self.seed, plan.step, self.crew.processes.rank, 1)))
         return Prepared(plan, self.crew.prepare("train", plan.rows))
-
-
-def _as_it_is(prepared: Prepared) -> Prepared:
-    return prepared
 
 
 def _detach(_: int) -> None:

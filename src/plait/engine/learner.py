@@ -1,5 +1,7 @@
 """Everything that a training changes as it goes, and so everything that a checkpoint holds."""
 
+import filecmp
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +22,7 @@ from plait.engine.step import Stepper
 from plait.engine.tally import Tally
 from plait.engine.weights import WEIGHTS, distinct, gathered, load_into, write_tensors
 from plait.errors import PlaitError, within
-from plait.files import link_copy, remove, replacing
+from plait.files import replacing
 
 
 @dataclass
@@ -74,7 +76,9 @@ class Learner:
             more = {"tallies": tallies, "guard": self.stepper.guard.state(), "tuned": crew.workload.tuned()}
             checkpoints.write_state(draft, "state", {"progress": vars(self.progress), **more})
             if self.progress.best:
-                link_copy(run.model, draft / BEST)
+                shutil.copytree(run.model, draft / BEST)
+        if not (record := run.read_record()).get("saved"):
+            run.write_record(record | {"saved": True})
 
     def restore(self, checkpoint: Path) -> None:
         workload, processes = self.crew.workload, self.crew.processes
@@ -110,8 +114,7 @@ class Learner:
 
 def put_back_best(checkpoint: Path, run: Run) -> None:
     """`model/` may be from after the checkpoint, or lost in mid-swap."""
-    if (checkpoint / BEST).exists():
+    names = [path.name for path in (checkpoint / BEST).glob("*")]
+    if filecmp.cmpfiles(checkpoint / BEST, run.model, names, shallow=False)[0] != names:
         with replacing(run.model) as draft:
-            link_copy(checkpoint / BEST, draft)
-    else:
-        remove(run.model)
+            shutil.copytree(checkpoint / BEST, draft)

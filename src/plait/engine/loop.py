@@ -1,5 +1,6 @@
 """The training loop, for experiments and for users' own modules alike."""
 
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,7 @@ from plait.engine import devices, signals
 from plait.engine.checkpoints import Checkpoints
 from plait.engine.crew import Crew
 from plait.engine.evaluation import evaluate, numbers
-from plait.engine.feed import feed
+from plait.engine.feed import feeding
 from plait.engine.learner import Learner, put_back_best
 from plait.engine.loggers import Callback, logging_to
 from plait.engine.mixture import Mixture
@@ -47,10 +48,14 @@ def train(
     `config` is written to the run. `identity` is what must be unchanged for it to resume. The `train`
     section is added to both.
     """
+    # A job that is relaunched after a crash has had its restart.
+    relaunches = [os.environ.get(name, "0") for name in ("TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT")]
+    restart = restart and set(relaunches) == {"0"}
     device = devices.choose_device(options.device)
     crew = Crew(workload, join(device), options.micro_batch_size)
     with ExitStack() as stack:
         crew.place(device, options.shard)
+        workload.module.train().zero_grad()
         stack.enter_context(frozen(workload, options.freeze))
         stack.enter_context(recomputing(workload.encoder() if options.recompute else None))
         training = Training(Learner(crew, options, device), run, validate)
@@ -93,7 +98,9 @@ class Training:
                 )
             if main:
                 put_back_best(checkpoint, run) if checkpoint else run.clear()
-                run.begin({"steps": self.mixture.steps, "identity": identity}, config, progress.log_size)
+                length = progress.planned if self._is_done() else self.mixture.steps
+                record = {"steps": length, "saved": bool(checkpoint), "identity": identity}
+                run.begin(record, config, progress.log_size)
             self.processes.agree(None)
             if not run.record.exists():
                 raise PlaitError(f"This machine cannot see {run.path}. Put the run on a shared file system.")
@@ -118,9 +125,8 @@ class Training:
                     logging_to(self.run, progress.step, config, [display.show, *callbacks])
                 )
             self.clock = time.perf_counter()
-            for prepared in feed(
-                self.crew, self.mixture, progress.step, progress.drawn, self.options.workers
-            ):
+            feed = feeding(self.crew, self.mixture, progress.step, progress.drawn, self.options.workers)
+            for prepared in stack.enter_context(feed):
                 self.learner.step(prepared, self.options.schedule.factor(progress.step, steps))
                 display.advance()
                 self._after_step(stop)
@@ -134,16 +140,15 @@ class Training:
         if self.validates and self._is_due(options.eval_every):
             self._validate()
         progress.planned, progress.finished = self.mixture.steps, self._is_done()
-        if progress.finished and progress.validated < progress.step:  # with no validation, the last model
-            with self.learner.average.applied():
-                self._export(None, {})
+        if progress.finished:
+            self._export_unless_selected()
         (signal,) = self.processes.largest([stop.signal])
         if signal or progress.finished or self._is_due(options.checkpoint_every):
             self._settle()
             self.learner.save(self.run)
         if signal:
             self.processes.agree(None)  # the first to leave would have the others killed in mid-save
-            warn(f"Stopped and saved at step {progress.step:,}. Run the same command again to resume.")
+            warn(f"Stopped and saved at step {progress.step:,}. To resume, run it again without --restart.")
             signals.leave(signal)
 
     def finish(self) -> dict[str, Any]:
@@ -151,6 +156,7 @@ class Training:
         self.processes.agree(None)  # until `model/` is written
         if self.validates and progress.validated < progress.step:  # it was trained with no evaluation
             self._validate()
+        self._export_unless_selected()
         assert progress.best is not None
         if progress.best["step"] != progress.step or self.options.moving_average:
             self.processes.agree(None)
@@ -158,7 +164,7 @@ class Training:
             self.workload.retune(progress.best["tuned"])
         self.workload.module.eval()
         if progress.step < self.mixture.steps:
-            say(f"Stopped early: {progress.stale} validations brought no improvement.")
+            say(f"Stopped early: {progress.stale} validations brought no improvement (train.patience).")
 
         splits = {
             "validation": progress.best["scores"],
@@ -171,17 +177,15 @@ class Training:
             for task, metrics in scores.items():
                 for table in metrics.keys() - results[split][task].keys():
                     results.setdefault(table, {}).setdefault(split, {})[task] = metrics[table]
-        if self.processes.main:
+        if self.processes.main and (self.validates or not self.run.results.exists()):
             write_json(self.run.results, results)
         return results
 
     def _checkpoint(self, identity: Mapping[str, Any]) -> Path | None:
         self.run.check_same(identity)
         checkpoint = Checkpoints(self.run.checkpoints).newest_whole()
-        if checkpoint is None and self.run.results.exists():
-            raise PlaitError(
-                f"{self.run.path} has finished, and has no checkpoint. Pass --restart to discard it."
-            )
+        if checkpoint is None and self.run.read_record().get("saved"):
+            raise PlaitError(f"{self.run.path} has no checkpoint left. Pass --restart to discard the run.")
         return checkpoint
 
     def _log_training(self) -> None:
@@ -196,7 +200,7 @@ class Training:
         total = sum(loss.item() for loss in progress.losses) / len(progress.losses)
         rate = self.options.schedule.factor(progress.step - 1, self.mixture.steps)
         self._log(
-            "train", tasks, total_loss=total, learning_rate=rate * (self.options.optimizer.learning_rate or 0)
+            "train", tasks, total_loss=total, learning_rate=rate * (self.learner.optimizers.learning_rate())
         )
         self.learner.tally, progress.losses = Tally(), []
 
@@ -212,6 +216,13 @@ class Training:
             progress.validated, progress.stale = progress.step, progress.stale + 1
             if improves(merit, progress.best and progress.best["merit"]):
                 self._export(merit, scores)
+
+    def _export_unless_selected(self) -> None:
+        """Where no validation has chosen a model, it is the last one."""
+        best, step = self.learner.progress.best, self.learner.progress.step
+        if best is None or (best["merit"] is None and best["step"] < step):
+            with self.learner.average.applied():
+                self._export(None, {})
 
     def _export(self, merit: list[float] | None, scores: Scores) -> None:
         self._settle()

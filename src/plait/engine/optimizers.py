@@ -53,6 +53,10 @@ class Optimizers:
         self.fused = all(optimizer.defaults.get("fused") for optimizer in self.by_key.values())
         self._dense: dict[nn.Parameter, Tensor] = {}  # zeros between steps, for gradients that come sparse
 
+    def learning_rate(self) -> float:
+        """That of the optimizer with the first parameter, which in an experiment is the encoder's."""
+        return self.settings[next(iter(self.by_key))].learning_rate or 0.0
+
     def update(self, factor: float, skip: Tensor | bool) -> None:
         """Step at `factor` times each learning rate. A parameter with no gradient keeps its bits."""
         touched = [
@@ -161,6 +165,8 @@ def _build(
     options: OptimizerOptions, groups: Mapping[tuple[bool, bool], list[nn.Parameter]]
 ) -> torch.optim.Optimizer:
     optimizer = _class(str(options.kind))
+    if issubclass(optimizer, torch.optim.SparseAdam | torch.optim.LBFGS):
+        raise PlaitError(f"optimizer: {options.kind} does not step on plain dense gradients. Use adam.")
     accepted = inspect.signature(optimizer).parameters
     extra: dict[str, Any] = dict(options.model_extra or {})
     for key in extra:

@@ -2,6 +2,8 @@
 
 import atexit
 import os
+import time
+import uuid
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -70,7 +72,29 @@ def join(device: torch.device) -> Processes:
     if not distributed.is_initialized():
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return ALONE
-        distributed.init_process_group(distributed.get_default_backend_for_device(device))
+        store, rank, count = next(distributed.rendezvous("env://"))
+        backend = distributed.get_default_backend_for_device(device)
+        distributed.init_process_group(
+            backend, store=_unused(store, rank, count), rank=rank, world_size=count
+        )
         atexit.register(lambda: distributed.is_initialized() and distributed.destroy_process_group())
     host = None if distributed.get_backend() == "gloo" else distributed.new_group(backend="gloo")
     return Processes(distributed.get_rank(), distributed.get_world_size(), host)
+
+
+def _unused(store: distributed.Store, rank: int, count: int) -> distributed.Store:
+    """A part of the store that no earlier attempt has written to.
+
+    `torchrun` keeps its store when it restarts workers, who would then dial the addresses of dead ones.
+    Each asks for the main process's new name under a new name of its own, so no old answer can reach it.
+    """
+    name = uuid.uuid4().hex
+    if rank:
+        store.set(f"plait/asks/{rank}", name)
+        name = store.get(f"plait/answers/{name}").decode()
+        store.add(f"plait/answered/{name}", 1)
+    while not rank and store.add(f"plait/answered/{name}", 0) < count - 1:
+        for other in range(1, count):
+            store.set(f"plait/answers/{store.get(f'plait/asks/{other}').decode()}", name)
+        time.sleep(0.01)
+    return distributed.PrefixStore(name, store)

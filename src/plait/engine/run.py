@@ -15,6 +15,8 @@ from ruamel.yaml import YAML
 from plait.errors import PlaitError, excerpt
 from plait.files import remove, replacing, sweep, write_json
 
+FORMAT = 1
+
 
 class Run:
     def __init__(self, path: str | PathLike[str]) -> None:
@@ -33,8 +35,8 @@ class Run:
         """Refuse a folder in which something of the user's would be overwritten."""
         if self.path.is_file():
             raise PlaitError(f"{self.path} is a file. Name a folder for the run.")
-        taken = [path.name for path in self._contents() if path.exists()]
-        if taken and not self.record.exists():
+        taken = [path.name for path in [*self._contents(), self.record] if path.exists()]
+        if taken and not self.read_record():
             raise PlaitError(f"{self.path} is no run, and its {taken[0]} is in the way. Name another folder.")
 
     @contextmanager
@@ -53,16 +55,21 @@ class Run:
             yield
 
     def read_record(self) -> dict[str, Any]:
+        """Empty unless Plait wrote it."""
         try:
-            return dict(json.loads(self.record.read_bytes()))
-        except ValueError:
-            raise PlaitError(f"{self.record} is damaged. Restore it, or pass --restart.") from None
+            record = json.loads(self.record.read_bytes())
+        except (OSError, ValueError):
+            return {}
+        return record if isinstance(record, dict) and "plait_run" in record else {}
+
+    def write_record(self, record: Mapping[str, Any]) -> None:
+        write_json(self.record, {"plait_run": FORMAT, **record})
 
     def check_same(self, identity: Mapping[str, Any]) -> None:
         """A run that has saved nothing yet may change freely."""
         if not (self.model.exists() or any(self.checkpoints.glob("*step-*"))):
             return
-        old, new = _flat(self.read_record()["identity"]), _flat(json.loads(json.dumps(identity)))
+        old, new = _flat(self.read_record().get("identity", {})), _flat(json.loads(json.dumps(identity)))
         changes = [
             f"the data of {key.removeprefix('data.')} has changed"
             if key.startswith("data.")
@@ -81,7 +88,7 @@ class Run:
 
     def begin(self, record: Mapping[str, Any], config: Mapping[str, Any], log_size: int) -> None:
         """The log is cut back to `log_size` bytes, as the lines after a checkpoint will come again."""
-        write_json(self.record, record)
+        self.write_record(record)
         with replacing(self.config) as draft:
             YAML().dump(config, draft)
         with self.metrics.open("ab") as lines:

@@ -8,6 +8,8 @@ from statistics import fmean
 from plait.engine.workload import Goal, Merit, Scores, Workload
 from plait.errors import PlaitError, suggestion
 
+ENOUGH_ROWS = 20  # a score on fewer is too noisy to count in the mean beside sounder ones
+
 
 class Selection:
     """Averages the merits of the metrics that `select` names."""
@@ -15,7 +17,10 @@ class Selection:
     def __init__(self, select: Sequence[str], workload: Workload) -> None:
         goals, drawn = workload.goals, workload.drawn_sources().keys()
         trained = [task for task, goal in goals.items() if goal.weight and drawn & set(goal.datasets)]
-        if list(select) != ["mean"]:
+        validated = {name for name, source in workload.sources.items() if source.rows.get("validation")}
+        scored = [task for task, goal in goals.items() if validated & set(goal.datasets)]
+        self.named = list(select) != ["mean"]
+        if self.named:
             known = {
                 f"{task}/{prefix}{metric}": (task, prefix + metric, merit)
                 for task, goal in goals.items()
@@ -25,8 +30,11 @@ class Selection:
             for name in select:
                 if name not in known:
                     raise PlaitError(f"select: cannot select by {name!r}. {suggestion(name, known)}")
+                if known[name][0] not in scored:
+                    raise PlaitError(f"select: task {known[name][0]!r} has no validation rows. Give it some.")
             self.terms = [known[name] for name in select]
         else:
+            trained = [task for task in trained if task in scored] or scored
             self.terms = [
                 (task, goals[task].metric, _merits(goals[task])[goals[task].metric]) for task in trained
             ]
@@ -38,6 +46,8 @@ class Selection:
         ]
         if not found:
             return None
+        if not self.named:
+            found = [own for own in found if own[0]["rows"] >= ENOUGH_ROWS] or found
         merit = fmean(merit(metrics[name]) for metrics, name, merit in found)
         loss = fmean(metrics.get("loss", 0.0) for metrics, _, _ in found)
         return [merit, -loss] if math.isfinite(merit + loss) else [-sys.float_info.max, 0.0]

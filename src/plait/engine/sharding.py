@@ -1,7 +1,7 @@
 """Two ways to fit a large encoder: spreading it over the processes (FSDP2), and recomputing activations."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -24,12 +24,24 @@ def recomputing(module: nn.Module | None) -> Iterator[None]:
     """Keep only each block's input, and run the block again on the way back."""
     layers = [] if module is None else blocks(module)
     for block in layers:
-        block.forward = partial(checkpoint, block.forward, use_reentrant=False)
+        contexts = partial(lambda own: (nullcontext(), _keeping_buffers(own)), block)
+        block.forward = partial(checkpoint, block.forward, use_reentrant=False, context_fn=contexts)
     try:
         yield
     finally:
         for block in layers:
             del block.forward
+
+
+@contextmanager
+def _keeping_buffers(block: nn.Module) -> Iterator[None]:
+    """A second pass must not count in statistics such as BatchNorm's."""
+    kept = [(buffer, buffer.clone()) for buffer in block.buffers()]
+    try:
+        yield
+    finally:
+        for buffer, values in kept:
+            buffer.data.copy_(values)
 
 
 def shard(encoder: nn.Module, device: torch.device, count: int) -> None:

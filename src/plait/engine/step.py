@@ -14,7 +14,7 @@ from plait.engine.guard import Guard
 from plait.engine.optimizers import Optimizers
 from plait.engine.reduction import add_up
 from plait.engine.settings import TrainOptions
-from plait.engine.sharding import is_sharded
+from plait.engine.sharding import is_sharded, whole
 from plait.engine.tally import Tally
 from plait.engine.workload import Batch, Rows, Term
 from plait.errors import PlaitError, listing
@@ -48,7 +48,7 @@ class Stepper:
         self._seed(plan.step)
         loss = self._backward(share.batches, factors, tally)
         if (penalty := crew.workload.penalty()) is not None:
-            loss = loss + self._descend([penalty / crew.processes.count])
+            loss = loss + whole(self._descend([penalty / crew.processes.count]))
         add_up(self.parameters, loss, crew.processes)
 
         norm = gradients.condition(self.parameters, self.options, self.guard.scale, plan.step)

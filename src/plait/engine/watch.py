@@ -1,6 +1,7 @@
 """Following a running job from another process, and scoring its checkpoints."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -34,7 +35,10 @@ def watch(
     workload, options = build()
     crew, selection = Crew(workload, most=options.micro_batch_size), Selection(options.select, workload)
     with own.locked():
-        lines = own.metrics.read_bytes().splitlines() if own.metrics.exists() else []
+        own.metrics.touch()
+        *lines, torn = own.metrics.read_bytes().split(b"\n")
+        os.truncate(own.metrics, own.metrics.stat().st_size - len(torn))
+        lines = lines if own.model.exists() else []
         merits = [merit for line in lines if (merit := selection.merit(json.loads(line)["tasks"]))]
         best, seen = max(merits, default=None), 0
         while _waited(lambda: max(saved.steps(), default=0) > seen, timeout):  # noqa: B023
@@ -50,7 +54,7 @@ def watch(
                 best = merit
             own.log(line := {"step": seen, "split": "validation", "tasks": scores})
             yield line
-            if progress["finished"] and progress["planned"] == run.read_record()["steps"]:
+            if progress["finished"] and progress["planned"] == run.read_record().get("steps"):
                 return
     say(f"No new checkpoint came within {timeout:g} seconds.")
 

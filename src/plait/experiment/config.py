@@ -19,6 +19,7 @@ from plait.tasks import AnyTask
 
 SPLITS = ("train", "validation", "test")
 AUTO = "auto"
+OWN_WITH_A_HEAD = ("metric", "label_map", "separator", "empty")  # other options are the head's own
 IN_MEMORY = "(a table in memory)"
 
 
@@ -93,6 +94,9 @@ class Config(Options):
             if task.head and task.head not in owners:
                 hint = suggestion(task.head, owners)
                 raise ValueError(f"tasks.{name}: no {task.kind} task {task.head!r} has a head. {hint}")
+            given = task.model_dump(exclude_defaults=True).keys() if task.head else set()
+            for key in given - {"kind", "dataset", "target", "head", *OWN_WITH_A_HEAD}:
+                raise ValueError(f"tasks.{name}: `{key}` belongs to the head. Set it on {task.head!r}.")
             task.target = task.target or (self.tasks[task.head].target or task.head if task.head else name)
         for name in self.datasets.keys() - {name for task in self.tasks.values() for name in task.dataset}:
             raise ValueError(

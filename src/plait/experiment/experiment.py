@@ -9,8 +9,8 @@ from plait.console import say, warn
 from plait.data.table import Table
 from plait.engine.workload import Source
 from plait.errors import PlaitError, suggestion, within
-from plait.experiment.config import SPLITS, Config
-from plait.experiment.splits import read_splits
+from plait.experiment.config import OWN_WITH_A_HEAD, SPLITS, Config
+from plait.experiment.splits import hold_out_shares, read_splits
 from plait.inputs import INPUT_KINDS
 from plait.model.blueprint import Blueprint
 from plait.model.examples import Examples, sample_weights
@@ -31,6 +31,13 @@ class Experiment:
             with within(f"dataset {name!r}"):
                 self.tables[name] = read_splits(options, self._tasks_of(name, config.tasks))
             self.schemas[name] = Schema.parse({key: getattr(options, key) for key in Schema.model_fields})
+        whole = {name: tables["train"] for name, tables in self.tables.items() if "train" in tables}
+        for name, options in config.datasets.items():
+            tasks = self._tasks_of(name, config.tasks)
+            siblings = {other for task in tasks.values() for other in task.dataset if other in whole} - {name}
+            elsewhere = [(whole[other], list(self.schemas[other].inputs)) for other in siblings]
+            with within(f"dataset {name!r}"):
+                self.tables[name] = hold_out_shares(self.tables[name], options, tasks, elsewhere)
 
     def blueprint(self) -> Blueprint:
         """A new model's labels, scales and preprocessing, from the training rows alone."""
@@ -100,17 +107,25 @@ class Experiment:
 
     def identity(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """What a run must keep to resume. Data counts by the columns read, wherever its files lie."""
-        datasets, data = {}, {}
-        for name, tables in self.tables.items():
-            schema = self.schemas[name]
-            datasets[name] = {
-                key: settings["datasets"][name][key] for key in ("rate", "batch_size", "missing")
+        datasets = {
+            name: {
+                key: settings["datasets"][name][key]
+                for key in ("rate", "batch_size", "missing", "sample_weight")
             }
-            datasets[name] |= {"inputs": list(schema.inputs.items()), "sample_weight": schema.sample_weight}
+            | {"inputs": list(schema.inputs.items())}
+            for name, schema in self.schemas.items()
+        }
+        return {**settings, "datasets": datasets, "data": self.fingerprints()}
+
+    def fingerprints(self) -> dict[str, str]:
+        found = {}
+        for name, schema in self.schemas.items():
             targets = [str(task.target) for task in self._tasks_of(name, self.config.tasks).values()]
             columns = [*schema.inputs, *targets, *filter(None, [schema.sample_weight])]
-            data |= {f"{name} ({split})": table.fingerprint(columns) for split, table in tables.items()}
-        return {"datasets": datasets, "tasks": settings["tasks"], "model": settings["model"], "data": data}
+            found |= {
+                f"{name} ({split})": table.fingerprint(columns) for split, table in self.tables[name].items()
+            }
+        return found
 
     def _describe(self, blueprint: Blueprint, examples: Mapping[str, Mapping[str, Examples]]) -> None:
         for name, splits in examples.items():
@@ -147,6 +162,8 @@ class Experiment:
                 f"no row of {table.name} has a label in {task.target!r}. Fill some in, or remove the task."
             )
         task.learn_statistics(targets)
+        if all(self.config.datasets[name].rate == 0 for name in training):
+            task.weight = 0.0  # so that the model knows that it was never trained
         return task
 
     def _tasks(self, blueprint: Blueprint) -> dict[str, TaskKind]:
@@ -154,11 +171,7 @@ class Experiment:
         tasks = {}
         for name, given in self.config.tasks.items():
             own = {key: getattr(given, key) for key in ("dataset", "target", "head")}
-            own |= {
-                key: value
-                for key in ("metric", "label_map", "separator")
-                if (value := getattr(given, key, None))
-            }
+            own |= {key: value for key in OWN_WITH_A_HEAD if (value := getattr(given, key, None))}
             tasks[name] = task = blueprint.tasks[given.head or name].model_copy(update=own)
             if task.main_metric() not in task.metrics():
                 raise PlaitError(

@@ -62,8 +62,15 @@ def _held_out(model: Model, run: Run, split: str | None) -> Workload:
             f"{run.path} is a model without its run, so it knows no data. Name a file with --data."
         )
     experiment = Experiment(load_config(run.config))
+    then, now = run.read_record().get("identity", {}).get("data", {}), experiment.fingerprints()
     for name, tables in experiment.tables.items():
         chosen = next((own for own in ([split] if split else ["test", "validation"]) if own in tables), None)
+        shared_out = chosen and chosen not in experiment.config.datasets[name].given()
+        if shared_out and then.get(key := f"{name} ({chosen})") != now[key]:
+            raise PlaitError(
+                f"The data of {name!r} has changed, so its {chosen} share may now hold rows that the model "
+                "was trained on. Name a file with --data."
+            )
         experiment.tables[name] = {"test": tables[chosen]} if chosen else {}
         say(f"{name}: {len(tables[chosen]):,} {chosen} rows" if chosen else f"{name}: no rows to score")
     return experiment.workload(model.blueprint, model.network, experiment.examples(model.blueprint))

@@ -1,10 +1,12 @@
 """A dataset's training, validation and test tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
+from plait.console import warn
+from plait.data.column import Column
 from plait.data.read import read_table
 from plait.data.split import hold_out
 from plait.data.table import Table, folded
@@ -17,7 +19,7 @@ USUAL_INPUTS = ("text", "tokens", "words", "form", "sentence")
 
 
 def read_splits(options: DatasetOptions, tasks: Mapping[str, TaskKind]) -> dict[str, Table]:
-    """Also fills in the input columns and kinds that `options` leaves open."""
+    """The splits that have data of their own. Also fills in the inputs that `options` leaves open."""
     others = [str(task.target) for task in tasks.values()]
     others += [column for column in (options.sample_weight, options.group_by) if column]
     tables = {}
@@ -39,18 +41,44 @@ def read_splits(options: DatasetOptions, tasks: Mapping[str, TaskKind]) -> dict[
         if folded(str(task.target)) in map(folded, options.inputs):
             raise PlaitError(f"{task.target!r} is both an input and the target of {task_name!r}. Remove one.")
 
+    if "train" in tables and all(task.head for task in tasks.values()):
+        raise PlaitError("its tasks only score other tasks' heads. Give its rows as `validation` or `test`.")
+    for column in options.inputs if "train" in tables else ():
+        if not (_cells(tables["train"][column]).str.strip_chars() != "").any():
+            raise PlaitError(f"the input {column!r} is empty in every row of {tables['train'].name}.")
+    return tables
+
+
+def hold_out_shares(
+    tables: Mapping[str, Table],
+    options: DatasetOptions,
+    tasks: Mapping[str, TaskKind],
+    elsewhere: Sequence[tuple[Table, Sequence[str]]],
+) -> dict[str, Table]:
+    """`elsewhere` has the training tables, and their inputs, of other datasets that train the same heads."""
+    tables = dict(tables)
     size = len(tables.get("train", ()))
     for split in ("test", "validation"):
-        if size and split not in tables and (count := _held_out_rows(getattr(options, split), size)):
-            table = tables["train"]
-            held = hold_out(_groups(table, options), _classes(table, tasks), count)
-            if held.any():
-                tables["train"], tables[split] = (
-                    table.take(np.flatnonzero(~held)),
-                    table.take(np.flatnonzero(held)),
-                )
-            elif getattr(options, split) != AUTO:
-                raise PlaitError(f"no row can be held out for `{split}`: each class or group has too few.")
+        if not size or split in tables or not (count := _held_out_rows(getattr(options, split), size)):
+            continue
+        table = tables["train"]
+        groups = _keys(table, [options.group_by] if options.group_by else list(options.inputs))
+        barred = np.zeros(len(table), bool)
+        for other, inputs in elsewhere:
+            barred |= _keys(table, list(options.inputs)).is_in(_keys(other, inputs).implode()).to_numpy()
+        numbers = groups.to_frame("key").with_row_index().select(pl.col("index").first().over("key"))
+        held = hold_out(numbers.to_series().to_numpy(), _classes(table, tasks), count, barred)
+        if held.sum() < count / 2:
+            cause = "the rest are the last of their class, in large groups, or trained on in another dataset"
+            problem = f"only {held.sum():,} of {count:,} rows can be held out for `{split}`: {cause}."
+            if not held.any() and getattr(options, split) != AUTO:
+                raise PlaitError(problem)
+            warn(f"{table.name}: {problem}")
+        if held.any():
+            tables["train"], tables[split] = (
+                table.take(np.flatnonzero(~held)),
+                table.take(np.flatnonzero(held)),
+            )
     if options.eval_rows and "validation" in tables:
         sample = np.random.default_rng(0).permutation(len(tables["validation"]))[: options.eval_rows]
         tables["validation"] = tables["validation"].take(np.sort(sample))
@@ -72,12 +100,14 @@ def _held_out_rows(share: float | str | None, size: int) -> int:
     return max(1, round(share * size)) if share else 0
 
 
-def _groups(table: Table, options: DatasetOptions) -> np.ndarray:
-    """A number for each row. Rows with the same group or, without groups, the same inputs stay together."""
-    columns = [table[name] for name in ([options.group_by] if options.group_by else options.inputs)]
-    keys = pl.DataFrame({str(n): c.lists() if c.is_list else c.texts() for n, c in enumerate(columns)})
-    firsts = keys.with_row_index("row").select(pl.col("row").first().over(keys.columns))
-    return firsts.to_series().to_numpy()
+def _keys(table: Table, columns: Sequence[str]) -> pl.Series:
+    """A string for each row, which is the same where these columns are."""
+    cells = pl.DataFrame({str(n): _cells(table[name]) for n, name in enumerate(columns)})
+    return cells.select(pl.concat_str(pl.all(), separator="\0")).to_series()
+
+
+def _cells(column: Column) -> pl.Series:
+    return column.lists().list.join(" ").fill_null("") if column.is_list else column.texts()
 
 
 def _classes(table: Table, tasks: Mapping[str, TaskKind]) -> list[tuple[np.ndarray, np.ndarray]]:

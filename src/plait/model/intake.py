@@ -1,6 +1,7 @@
 """New data for a trained model: reading it, and deciding which columns feed which task."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,18 +35,30 @@ class Intake:
         for name in list(tasks) if names is None else [names] if isinstance(names, str) else names:
             if name not in tasks:
                 raise PlaitError(f"The model has no task {name!r}. {suggestion(name, tasks)}")
-            schemas = [self.blueprint.datasets[dataset] for dataset in tasks[name].dataset]
+            schemas = self._schemas_of(name)
             targets = [str(tasks[name].target)] if scoring else []
             if (schema := self._feed(schemas, scoring)) and all(target in self.table for target in targets):
                 feeds[name] = schema
             else:
                 skipped.append(f"{name} needs {listing([*schemas[0].inputs, *targets])}")
+        if scoring and names is None:  # a column of one task's labels is not another's, whatever its name
+            direct = [name for name, schema in feeds.items() if schema in self._schemas_of(name)]
+            for name in feeds.keys() - direct:
+                if tasks[name].target in [tasks[other].target for other in direct]:
+                    skipped.append(f"{name} needs {listing(self._schemas_of(name)[0].inputs)}")
+                    del feeds[name]
+        for name in feeds if not (scoring or quiet) else ():
+            if not tasks[name].weight:
+                warn(f"Task {name!r} was never trained, so its predictions are arbitrary.")
         if not feeds or (skipped and names is not None):
             found = f"{self.table.name} has the columns {listing(self.table.frame.columns)}"
             raise PlaitError(f"{found}, but {'; '.join(skipped)}.")
         if skipped and not quiet:
             warn(f"Skipped: {'; '.join(skipped)}.")
         return feeds
+
+    def _schemas_of(self, task: str) -> list[Schema]:
+        return [self.blueprint.datasets[dataset] for dataset in self.blueprint.tasks[task].dataset]
 
     def _feed(self, schemas: Sequence[Schema], scoring: bool) -> Schema | None:
         for schema in schemas:
@@ -62,12 +75,16 @@ class Intake:
 
     def _read(self, data: Any) -> Table:
         wanted = [*self.kinds, *(str(task.target) for task in self.blueprint.tasks.values())]
-        options = FileOptions(rename={old: new for s in self.schemas for old, new in s.rename.items()})
+        renames = [pair for schema in self.schemas for pair in schema.rename.items()]
+        wanted, options = wanted + [old for old, _ in renames], FileOptions()
         if isinstance(data, str | Path) and Path(data).suffix.lower() not in EXTENSIONS:
             if not Path(data).exists():
                 raise PlaitError(f"There is no file {str(data)!r}. If this is a text, put it in a list.")
             options.format = next((schema.format for schema in self.schemas if schema.format), None)
         table = read_table(data, wanted, options, name="the input")
+        # Datasets may each rename the same column in their own way, so it gets all its new names.
+        aliases = {new: table[old].values for old, new in renames if old in table and new not in table}
+        table = replace(table, frame=table.frame.with_columns(**aliases))
         # A file with none of the trained names may have no header, as a training file had none.
         if isinstance(data, str | Path) and not any(name in table for name in self.kinds):
             for schema in self.schemas:
@@ -79,10 +96,14 @@ class Intake:
         shapes = {len(row) if isinstance(row, tuple) else None for row in rows}
         if shapes <= {None}:
             return {UNNAMED: list(rows)}
-        for schema in self.schemas:
-            if shapes == {len(schema.inputs)}:
-                return dict(zip(schema.inputs, map(list, zip(*rows, strict=True)), strict=True))
-        raise PlaitError("A tuple must hold a value for each input column of a task. Give words as a list.")
+        fitting = [schema for schema in self.schemas if shapes == {len(schema.inputs)}]
+        if not fitting:
+            raise PlaitError(
+                "A tuple must hold a value for each input column of a task. Give words as a list."
+            )
+        return {
+            name: [row[n] for row in rows] for schema in fitting[::-1] for n, name in enumerate(schema.inputs)
+        }
 
 
 def _is_text(kind: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -80,6 +81,9 @@ class Labelled(TaskKind):
         """Each row's class numbers, and a count of the labels that training never had."""
         keys, counts = self._mapped(column)
         numbers = {key: number for number, key in enumerate(self.keys())}
+        by_value = {_value(key): number for key, number in numbers.items()}
+        found = keys.drop_nulls().unique()
+        numbers = {key: by_value[_value(key)] for key in found if _value(key) in by_value} | numbers
         unseen = dict(keys.filter(~keys.is_in(list(numbers))).rename("key").value_counts().sort("key").rows())
         numbers |= {key: unseen_number(key) for key in unseen}
         values = keys.replace_strict(numbers, default=MISSING, return_dtype=pl.Int64).fill_null(MISSING)
@@ -123,10 +127,10 @@ class Labelled(TaskKind):
         """Among a row's labels, two spellings are more likely a slip than two classes."""
         first: dict[str, str] = {}
         for key in () if self.per_word else keys:
-            if (twin := first.setdefault(key.strip().casefold(), key)) != key:
+            if (twin := first.setdefault(_value(key).strip().casefold(), key)) != key:
                 fix = "Merge them with `label_map`, or list both in `labels`."
                 raise self._error(
-                    columns, key, f"{excerpt(key)} and {excerpt(twin)} differ only in case or spaces. {fix}"
+                    columns, key, f"{excerpt(key)} and {excerpt(twin)} look like one label. {fix}"
                 )
 
     def _error(self, columns: Sequence[Column], key: str, problem: str) -> PlaitError:
@@ -136,6 +140,13 @@ class Labelled(TaskKind):
             for place in (keys == key).arg_true():
                 return column.error(int(np.searchsorted(np.cumsum(counts), place, side="right")), problem)
         return PlaitError(problem)
+
+
+def _value(key: str) -> str:
+    """One spelling for what pandas writes in several: 1 and 1.0, true and True."""
+    if key.lower() in ("true", "false"):
+        return key.lower()
+    return whole[1] if (whole := re.fullmatch(r"(-?\d+)\.0+", key)) else key
 
 
 def unseen_number(key: str) -> int:

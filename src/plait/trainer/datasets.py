@@ -36,12 +36,14 @@ class Shared:
         else:
             batch = (self.collate or default_collate)([self.data[row] for row in rows.tolist()])
         if isinstance(batch, Mapping):
+            batch = dict(batch)  # torch's utilities look inside no other mapping
             return batch, batch, batch.get("sample_weight")
         if not isinstance(batch, list | tuple) or len(batch) not in (2, 3):
             raise PlaitError(
                 f"task {self.tasks[0]!r}: a batch must be (x, y), (x, y, sample_weight) or a dict."
             )
-        return batch[0], batch[1], batch[2] if len(batch) == 3 else None
+        x, y = (dict(part) if isinstance(part, Mapping) else part for part in batch[:2])
+        return x, y, batch[2] if len(batch) == 3 else None
 
     def fingerprint(self) -> str:
         """Its length and, unless a row comes out differently each time, the tensors of a spread of rows."""
@@ -85,6 +87,10 @@ def shared_datasets(tasks: Mapping[str, Task]) -> dict[str, Shared]:
             raise PlaitError(
                 f"task {names[0]!r}: `{split}` must have a length and take a row number, and a "
                 f"{type(data).__name__} does not. Pass the dataset itself; Plait shuffles and batches it."
+            )
+        if hasattr(data, "columns"):
+            raise PlaitError(
+                f"task {names[0]!r}: `{split}` is a table. Wrap it in a dataset, or use plait.train."
             )
         if not len(data):
             raise PlaitError(f"task {names[0]!r}: `{split}` has no rows.")

@@ -40,7 +40,7 @@ class Elements:
             if not bool((sample_weight.isfinite() & (sample_weight >= 0)).all()):
                 raise PlaitError("a sample weight is negative or not finite.")
             axes = max(mask.ndim, sample_weight.ndim)
-            weights = _padded(weights, axes) * _padded(sample_weight.float(), axes)
+            weights = _padded(weights, axes) * _padded(sample_weight.to(weights), axes)
         return cls(targets, mask, weights)
 
     def labelled_rows(self) -> int:

@@ -16,7 +16,7 @@ from plait.engine.settings import TrainOptions
 from plait.engine.watch import watch
 from plait.engine.weights import distinct
 from plait.engine.workload import Scores
-from plait.errors import PlaitError
+from plait.errors import PlaitError, suggestion
 from plait.trainer.task import Task
 from plait.trainer.workload import ModuleWorkload
 
@@ -62,6 +62,9 @@ class Trainer:
 
     def evaluate(self, split: str = "validation") -> Scores:
         """Score the network as it stands. Under `torchrun`, every process must call this."""
+        splits = {dataset.split for dataset in self.workload.datasets.values()}
+        if split not in splits:
+            raise PlaitError(f"No task has a {split!r} split. {suggestion(split, splits)}")
         crew = Crew(
             self.workload, join(device := choose_device(self.options.device)), self.options.micro_batch_size
         )

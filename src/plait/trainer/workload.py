@@ -80,6 +80,8 @@ class ModuleWorkload(Workload):
         outcome = Outcome({}, {})
         for task, head in heads.items():
             own = elements[task].to(device)
+            if device.type != "cpu" and isinstance(loss := self.tasks[task].loss, nn.Module):
+                loss.to(device)  # it may hold class weights
             with within(f"task {task!r}"):
                 if (task, "loss") in batch.weights:
                     outcome.totals[task, "loss"] = own.total(self.tasks[task], outputs[head])
