@@ -2,16 +2,24 @@
 
 import os
 import sys
+from pathlib import Path
 
 from torch import nn
 
 import plait
+from plait.engine import exchange
 from support import launch, linear
 
 
 def printed_to(path, *arguments):
     with path.with_suffix(f".{os.environ['RANK']}").open("w") as sys.stdout:
         launch.cli(*arguments)
+
+
+def over_sockets(*arguments):
+    """The command, as it runs where processes share no memory."""
+    exchange.SHARED_MEMORY = Path(os.devnull).with_name("absent")
+    launch.cli(*arguments)
 
 
 def own_module(run, shard, fail=False):

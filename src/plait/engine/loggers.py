@@ -79,7 +79,10 @@ class MLflow:
         self.client.set_terminated(self.id, status)
 
 
-LOGGERS = {"tensorboard": TensorBoard, "mlflow": MLflow}
+LOGGERS: dict[str, Callable[[Run, int, Mapping[str, Any]], Logger]] = {
+    "tensorboard": TensorBoard,
+    "mlflow": MLflow,
+}
 
 
 @contextmanager

@@ -101,7 +101,7 @@ class Training:
                 length = progress.planned if self._is_done() else self.mixture.steps
                 record = {"steps": length, "saved": bool(checkpoint), "identity": identity}
                 run.begin(record, config, progress.log_size)
-            self.processes.agree(None)
+            self.processes.wait()
             if not run.record.exists():
                 raise PlaitError(f"This machine cannot see {run.path}. Put the run on a shared file system.")
             yield
@@ -147,19 +147,19 @@ class Training:
             self._settle()
             self.learner.save(self.run)
         if signal:
-            self.processes.agree(None)  # the first to leave would have the others killed in mid-save
+            self.processes.wait()  # the first to leave would have the others killed in mid-save
             warn(f"Stopped and saved at step {progress.step:,}. To resume, run it again without --restart.")
             signals.leave(signal)
 
     def finish(self) -> dict[str, Any]:
         progress = self.learner.progress
-        self.processes.agree(None)  # until `model/` is written
+        self.processes.wait()  # until `model/` is written
         if self.validates and progress.validated < progress.step:  # it was trained with no evaluation
             self._validate()
         self._export_unless_selected()
         assert progress.best is not None
         if progress.best["step"] != progress.step or self.options.moving_average:
-            self.processes.agree(None)
+            self.processes.wait()
             load_into(distinct(self.workload.module), self.run.model / WEIGHTS)
             self.workload.retune(progress.best["tuned"])
         self.workload.module.eval()
@@ -214,7 +214,7 @@ class Training:
             self._log("validation", numbers(scores))
             merit = self.selection.merit(scores)
             progress.validated, progress.stale = progress.step, progress.stale + 1
-            if improves(merit, progress.best and progress.best["merit"]):
+            if improves(merit, progress.best["merit"] if progress.best else None):
                 self._export(merit, scores)
 
     def _export_unless_selected(self) -> None:

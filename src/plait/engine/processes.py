@@ -39,6 +39,11 @@ class Processes:
         """The main process's value. All wait here until it has one."""
         return self.gather(own if self.main else None)[0]  # type: ignore[return-value]
 
+    def wait(self) -> None:
+        """Until all have come this far."""
+        if self.count > 1:
+            distributed.barrier(self.host)
+
     def largest(self, numbers: list[int]) -> list[int]:
         if self.count == 1:
             return numbers

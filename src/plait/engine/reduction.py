@@ -4,20 +4,21 @@
 a pass. Here a parameter that no process used keeps its `None`, and a process may have had nothing to do.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, distributed, nn
 
+from plait.engine.exchange import Exchange
 from plait.engine.processes import Processes
 from plait.engine.sharding import is_sharded
 
 NONE, SPARSE, DENSE = range(3)
-SMALL = 2**16  # tensors with fewer values travel together
 
 
-def add_up(parameters: Iterable[nn.Parameter], loss: Tensor, processes: Processes) -> None:
+def add_up(parameters: Iterable[nn.Parameter], loss: Tensor, exchange: Exchange) -> None:
     """Sum the gradients and the loss in place."""
+    processes = exchange.processes
     if processes.count == 1:
         return
     whole = []
@@ -37,23 +38,13 @@ def add_up(parameters: Iterable[nn.Parameter], loss: Tensor, processes: Processe
             parameter.grad = _no_rows(parameter) if parameter.grad is None else parameter.grad.coalesce()
         if parameter.grad is not None:
             gradients.append(parameter.grad)
-    _all_reduce(gradients)
+    exchange.sum(gradients)
 
 
 def copy_from_main(tensors: Iterable[Tensor], processes: Processes) -> None:
     for tensor in tensors if processes.count > 1 else ():
         if not is_sharded(tensor):
             distributed.broadcast(tensor.detach(), src=0)
-
-
-def _all_reduce(tensors: Sequence[Tensor]) -> None:
-    small = [own for own in tensors if not own.is_sparse and own.numel() < SMALL]
-    large = [own for own in tensors if own.is_sparse or own.numel() >= SMALL]
-    together = torch.cat([own.reshape(-1) for own in small])
-    for work in [distributed.all_reduce(own, async_op=True) for own in [*large, together]]:
-        work.wait()
-    for own, summed in zip(small, together.split([own.numel() for own in small]), strict=True):
-        own.copy_(summed.view(own.shape))
 
 
 def _form(gradient: Tensor | None) -> int:

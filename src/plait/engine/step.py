@@ -9,6 +9,7 @@ from torch import Tensor
 
 from plait.engine import devices, gradients
 from plait.engine.crew import Crew
+from plait.engine.exchange import Exchange
 from plait.engine.feed import Prepared
 from plait.engine.guard import Guard
 from plait.engine.optimizers import Optimizers
@@ -33,6 +34,7 @@ class Stepper:
     ) -> None:
         self.crew, self.optimizers, self.options, self.device = crew, optimizers, options, device
         self.parameters = list(optimizers.parameters.values())
+        self.exchange = Exchange(crew.processes)
         self.guard = Guard(
             device, scaled=options.precision == "float16", waits=devices.waits(device) or not optimizers.fused
         )
@@ -49,7 +51,7 @@ class Stepper:
         loss = self._backward(share.batches, factors, tally)
         if (penalty := crew.workload.penalty()) is not None:
             loss = loss + whole(self._descend([penalty / crew.processes.count]))
-        add_up(self.parameters, loss, crew.processes)
+        add_up(self.parameters, loss, self.exchange)
 
         norm = gradients.condition(self.parameters, self.options, self.guard.scale, plan.step)
         skip = self.guard.inspect(loss, norm)

@@ -118,7 +118,7 @@ class Experiment:
         return {**settings, "datasets": datasets, "data": self.fingerprints()}
 
     def fingerprints(self) -> dict[str, str]:
-        found = {}
+        found: dict[str, str] = {}
         for name, schema in self.schemas.items():
             targets = [str(task.target) for task in self._tasks_of(name, self.config.tasks).values()]
             columns = [*schema.inputs, *targets, *filter(None, [schema.sample_weight])]
