@@ -24,6 +24,10 @@ def test_train_prints_a_table_and_writes_the_run(encoder, tmp_path):
     }
 
 
+def test_weights_are_as_readable_as_any_other_file(trained):
+    assert len({path.stat().st_mode for path in (trained / "model").iterdir()}) == 1
+
+
 def test_evaluate_repeats_the_runs_results(trained):
     results = json.loads((trained / "results.json").read_text())
     for split, arguments in {"test": [], "validation": ["--split", "validation"]}.items():

@@ -6,6 +6,7 @@ from support import tickets
 from torch import nn
 
 import plait
+from plait.inputs.text.modality import Text
 from plait.tasks import TASK_KINDS
 from plait.tasks.base import Metric, Targets
 
@@ -87,3 +88,23 @@ def test_named_terms_are_logged_and_make_up_the_loss(encoder):
     scores = plait.train(config).results["validation"]["label"]
     assert scores["loss"] == pytest.approx(scores["fit_loss"] + 0.01 * scores["size_loss"])
     assert scores["size_loss"] > 0
+
+
+@plait.register
+class Backwards(plait.InputKind):
+    kind = "backwards"
+    modality = Text
+
+    def read(self, column):
+        return column.texts().str.reverse()
+
+
+def test_a_users_input_kind_is_saved_and_loaded(encoder, tmp_path):
+    def embedding(kind, texts):
+        config = tickets.single(encoder, {"text": texts, "label": ["a", "b"]}, "classify", {"text": kind})
+        plait.train(config, tmp_path / kind)
+        return plait.load(tmp_path / kind).embed({"text": texts})
+
+    np.testing.assert_array_equal(
+        embedding("backwards", ["pmal", "afos"]), embedding("text", ["lamp", "sofa"])
+    )

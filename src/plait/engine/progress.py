@@ -19,7 +19,8 @@ class Display:
             BarColumn(bar_width=24),
             MofNCompleteColumn(table_column=Column(no_wrap=True)),
             TimeRemainingColumn(table_column=Column(no_wrap=True)),
-            TextColumn("left  {task.description}", markup=False, table_column=Column(overflow="fold")),
+            TextColumn("left  loss:"),
+            TextColumn("{task.description}", markup=False, table_column=Column(overflow="fold")),
             console=console,
             transient=True,
             refresh_per_second=2,
@@ -48,8 +49,8 @@ class Display:
             say(f"{step}  {record['split']}: {', '.join(scores)}")
             return
         self.losses |= {task: metrics["loss"] for task, metrics in tasks.items() if "loss" in metrics}
-        losses = "loss: " + ", ".join(f"{task} {loss:.3f}" for task, loss in self.losses.items())
-        self.progress.update(self.bar, description=losses)
+        losses = [f"{task} {loss:.3f}" for task, loss in self.losses.items()]
+        self.progress.update(self.bar, description="\n".join(losses))
         if self.progress.disable:
             left = timedelta(seconds=self.progress.tasks[0].time_remaining or 0)
-            say(f"{step}  {left} left  {losses}")
+            say(f"{step}  {left} left  loss: {', '.join(losses)}")

@@ -40,10 +40,13 @@ def export(workload: Workload, folder: Path, write: bool = True) -> None:
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
+    path.touch()
+    mode = path.stat().st_mode  # the library would leave the file readable by its owner alone
     try:
         save_file(tensors, path)
     except SafetensorError as error:  # which is how the library reports a full disk
         raise OSError(f"cannot write {path}: {error}") from None
+    path.chmod(mode)
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
