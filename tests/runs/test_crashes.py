@@ -13,7 +13,7 @@ from plait.engine.checkpoints import damage
 
 # The intervals do not line up, so checkpoints fall between log lines and between validations.
 SETTINGS = [
-    "steps=40",
+    "steps=60",
     "log_every=3",
     "eval_every=7",
     "checkpoint_every=5",

@@ -16,7 +16,7 @@ def trainer(output, **options):
 def test_a_watcher_follows_a_job_that_deletes_its_checkpoints(encoder, tmp_path):
     config, run = tickets.write(tmp_path, encoder), tmp_path / "run"
     job = [
-        "train.steps=120",
+        "train.steps=300",
         "train.checkpoint_every=2",
         "train.keep_checkpoints=1",
         "train.moving_average=0.9",
@@ -27,7 +27,7 @@ def test_a_watcher_follows_a_job_that_deletes_its_checkpoints(encoder, tmp_path)
 
     lines = list(map(json.loads, printed.splitlines()))
     steps = [line["step"] for line in lines]
-    assert len(steps) > 1 and steps == sorted(set(steps)) and steps[-1] == 120
+    assert len(steps) > 1 and steps == sorted(set(steps)) and steps[-1] == 300
     final = plait.load(run).evaluate(tmp_path / "commands-validation.jsonl", "slots")
     assert lines[-1]["tasks"]["slots"] == pytest.approx(final["slots"], rel=1e-4)
     assert runs.log(run / "watch", "validation") == lines
