@@ -24,7 +24,7 @@ def ours(case, onednn=True):
 
     console.quiet = True
     if not onednn:
-        from plait.inputs.text import kernels
+        from plait.engine import kernels
 
         kernels.WIDE_VECTORS = False
     with tempfile.TemporaryDirectory() as folder:

@@ -38,7 +38,7 @@ def test_the_variable_length_kernel_equals_rows_alone(architecture, tmp_path):
     text = Text.create(TextOptions(pretrained=models.save(architecture, tmp_path)))
     encoder = text.build_encoder(pretrained=True, dropout=0.0).cuda()
     pack = text.collate(
-        [(text.encode([pl.Series([row["text"] for row in tickets.rows(9)])]).pooled(), np.arange(9))]
+        [(text.encode({"text": pl.Series([row["text"] for row in tickets.rows(9)])}).pooled(), np.arange(9))]
     )
     with torch.autocast("cuda", torch.float16):
         packed = encoder.packed(pack.ids, pack.types)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from plait.inputs.base import InputKind
     from plait.model.kinds import register
     from plait.model.model import Model, load
+    from plait.model.untrained import pretrained
     from plait.tasks.base import TaskKind
     from plait.trainer.task import Metric, Task
     from plait.trainer.trainer import Trainer
@@ -23,6 +24,7 @@ __all__ = [
     "TaskKind",
     "Trainer",
     "load",
+    "pretrained",
     "register",
     "train",
 ]
@@ -36,6 +38,7 @@ _HOMES = {
     "TaskKind": "tasks.base",
     "Trainer": "trainer.trainer",
     "load": "model.model",
+    "pretrained": "model.untrained",
     "register": "model.kinds",
     "train": "experiment.training",
 }

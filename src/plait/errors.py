@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class PlaitError(Exception):
@@ -16,6 +18,15 @@ def within(subject: str) -> Iterator[None]:
         yield
     except PlaitError as error:
         raise PlaitError(f"{subject}: {error}") from None
+
+
+def extra(module: str, name: str, purpose: str) -> Any:
+    """Import a module that comes with one of Plait's extras."""
+    try:
+        return import_module(module)
+    except ImportError:
+        install = f'In Plait\'s folder, run: pip install ".[{name}]"'
+        raise PlaitError(f"{purpose} needs {module.partition('.')[0]}, which is missing. {install}") from None
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -1,8 +1,8 @@
 """Expected values are Model Garden's, for the weights 1, 2 and 3."""
 
-import numpy as np
 import pytest
 
+from plait.engine.samplers import Moment
 from plait.engine.settings import TrainOptions
 
 SHORT = {"kind": "annealing", "steps_per_epoch": 6, "total_steps": 18}
@@ -10,7 +10,10 @@ LONG = {"kind": "annealing", "steps_per_epoch": 5, "total_steps": 20}
 
 
 def chances(sampler, step=0, rates=(1.0, 2.0, 3.0)):
-    return TrainOptions.parse({"sampler": sampler}).sampler.chances(np.array(rates), step)
+    moment = Moment(step, 10, 2000)
+    return TrainOptions.parse({"sampler": sampler}).sampler.chances(
+        dict(zip("abc", rates, strict=False)), moment
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import torch
 import transformers
 from support import models, tickets
 
-from plait.inputs.text import kernels
+from plait.engine import kernels
 from plait.inputs.text.modality import Text, TextOptions
 
 TEXTS = [row["text"] for row in tickets.rows(14)] + [
@@ -48,8 +48,8 @@ def test_a_pack_of_two_datasets_equals_each_row_alone(architecture, tmp_path):
     folder = models.save(architecture, tmp_path)
     text, encoder = ours(folder)
     assert encoder.route == ROUTES[architecture]
-    singles = text.encode([pl.Series(TEXTS)]).pooled()
-    pairs = text.encode([pl.Series(column) for column in zip(*PAIRS, strict=True)]).pooled()
+    singles = text.encode({"text": pl.Series(TEXTS)}).pooled()
+    pairs = text.encode({own[0]: pl.Series(own) for own in zip(*PAIRS, strict=True)}).pooled()
     actual = torch.cat(encoder(text.collate([(singles, np.arange(len(TEXTS))), (pairs, np.arange(2))])))
 
     stock, states = alone(folder, [(row,) for row in TEXTS] + PAIRS)
@@ -69,7 +69,9 @@ def test_a_pack_of_two_datasets_equals_each_row_alone(architecture, tmp_path):
 def test_a_real_checkpoint_equals_each_row_alone():
     name = "google/bert_uncased_L-2_H-128_A-2"
     text, encoder = ours(name)
-    (actual,) = encoder(text.collate([(text.encode([pl.Series(TEXTS)]).pooled(), np.arange(len(TEXTS)))]))
+    (actual,) = encoder(
+        text.collate([(text.encode({"text": pl.Series(TEXTS)}).pooled(), np.arange(len(TEXTS)))])
+    )
     expected = torch.stack([states.mean(0) for states in alone(name, [(row,) for row in TEXTS])[1]])
     assert encoder.route == "packed"
     torch.testing.assert_close(actual, expected, rtol=1e-4, atol=2e-5)
@@ -80,7 +82,7 @@ def test_a_real_checkpoint_equals_each_row_alone():
 )
 def test_pooling(encoder, pooling, pool):
     text, own = ours(encoder, pooling=pooling)
-    (actual,) = own(text.collate([(text.encode([pl.Series(TEXTS)]).pooled(), np.array([3, 0, 3]))]))
+    (actual,) = own(text.collate([(text.encode({"text": pl.Series(TEXTS)}).pooled(), np.array([3, 0, 3]))]))
     expected = torch.stack([pool(states) for states in alone(encoder, [(TEXTS[n],) for n in (3, 0, 3)])[1]])
     torch.testing.assert_close(actual, expected, rtol=1e-4, atol=2e-5)
 
@@ -90,7 +92,7 @@ def test_attention_with_dropout_is_attention_in_the_limit(architecture, tmp_path
     """Training on the CPU takes its own path through attention."""
     text = Text.create(TextOptions(pretrained=models.save(architecture, tmp_path)))
     encoder = text.build_encoder(pretrained=True, dropout=1e-9)
-    pack = text.collate([(text.encode([pl.Series(TEXTS)]).pooled(), np.arange(len(TEXTS)))])
+    pack = text.collate([(text.encode({"text": pl.Series(TEXTS)}).pooled(), np.arange(len(TEXTS)))])
     torch.testing.assert_close(encoder.train()(pack), encoder.eval()(pack), rtol=1e-4, atol=2e-5)
 
 
@@ -98,7 +100,7 @@ def test_a_row_of_many_windows_is_recomputed_with_the_same_gradient(encoder):
     def gradients(budget):
         text, own = ours(encoder, max_length=16)
         own.budget = budget
-        view = text.encode([pl.Series([tickets.WORDS * 5])]).per_word()
+        view = text.encode({"text": pl.Series([tickets.WORDS * 5])}).per_word()
         own(text.collate([(view, np.array([0]))]))[0][:, 0].sum().backward()
         return [parameter.grad.to_dense() for parameter in own.parameters()]
 

@@ -20,7 +20,7 @@ def modality(folder, max_length=None):
 
 def tokens_read(text, column):
     """The token at each place that a per-word task reads."""
-    view = text.encode([column]).per_word()
+    view = text.encode({"text": column}).per_word()
     pack = text.collate([(view, np.arange(len(column)))])
     assert pack.ids.lengths.max() <= text.max_length
     return pack.ids.values[pack.picks[0].index].tolist(), view.units.tolist()
@@ -47,14 +47,14 @@ def test_a_word_with_no_token_gets_a_place_of_its_own(encoder):
 
 
 def test_words_keep_context_on_both_sides_in_their_window(encoder):
-    view = modality(encoder, 14).encode([pl.Series([["a"] * 60])]).per_word()
+    view = modality(encoder, 14).encode({"text": pl.Series([["a"] * 60])}).per_word()
     middle = view.positions.rows()[1:-1]
     assert middle and all(places.tolist() == list(range(3, 11)) for places in middle)
 
 
 def test_tasks_on_the_same_rows_share_their_sequences(encoder):
     text = modality(encoder, 8)
-    texts = text.encode([pl.Series([["buy", "lamp"], ["old"] * 9])])
+    texts = text.encode({"text": pl.Series([["buy", "lamp"], ["old"] * 9])})
     rows = np.arange(2)
     assert text.collate([(texts.pooled(), rows)]).ids.lengths.tolist() == [8, 4]
     assert text.collate([(texts.pooled(), rows), (texts.per_word(), rows)]).ids.lengths.tolist() == [8, 7, 4]
@@ -63,7 +63,7 @@ def test_tasks_on_the_same_rows_share_their_sequences(encoder):
 def test_cuts_are_counted_and_match_the_tokenizer(folder):
     rows = ["buy lamp", "old " * 30 + "sofa"]
     text, stock = modality(folder, 10), transformers.AutoTokenizer.from_pretrained(folder)
-    texts = text.encode([pl.Series(rows)])
+    texts = text.encode({"text": pl.Series(rows)})
     pack = text.collate([(texts.pooled(), np.arange(2))])
     expected = stock(rows, truncation=True, max_length=10)["input_ids"]
     assert [pack.ids.rows()[place].tolist() for place in pack.picks[0].index] == expected
@@ -71,17 +71,17 @@ def test_cuts_are_counted_and_match_the_tokenizer(folder):
 
 
 def test_long_fields_share_what_short_ones_leave(encoder):
-    texts = modality(encoder, 16).encode([pl.Series([own]) for own in ("a " * 30, "b b", "c " * 30)])
+    texts = modality(encoder, 16).encode({own: pl.Series([own]) for own in ("a " * 30, "b b", "c " * 30)})
     stock = transformers.AutoTokenizer.from_pretrained(encoder)
     tokens = " ".join(stock.convert_ids_to_tokens(texts.sequences.ids.values.tolist()))
     assert tokens == "[CLS] a a a a a [SEP] b b [SEP] c c c c c [SEP]"
 
 
 def test_an_empty_text_still_has_a_token(folder):
-    assert modality(folder).encode([pl.Series(["", "a"])]).sequences.ids.lengths.min() >= 1
+    assert modality(folder).encode({"text": pl.Series(["", "a"])}).sequences.ids.lengths.min() >= 1
 
 
 def test_raw_text_is_split_at_spaces_and_outer_punctuation(encoder):
-    texts = modality(encoder).encode([pl.Series(["(it's 3.5), नमस्ते  A-7! 👍🏽"])])
+    texts = modality(encoder).encode({"text": pl.Series(["(it's 3.5), नमस्ते  A-7! 👍🏽"])})
     assert texts.fields[0].words() == [["(", "it's", "3.5", ")", ",", "नमस्ते", "A-7", "!", "👍🏽"]]
     assert texts.per_word().units.tolist() == [9]

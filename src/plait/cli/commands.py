@@ -18,13 +18,14 @@ app = Typer(
 )
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="A run, or a model's own folder.")]
-Data = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, JSON Lines, Parquet, CoNLL or CoNLL-U.")]
+Data = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, JSON Lines, Parquet, CoNLL(-U) or text.")]
 Out = Annotated[Path | None, Option("--output", "-o", help="Its extension picks the format. Default: print.")]
 Tasks = Annotated[str | None, Option(metavar="A,B", help="Default: every task that the rows can feed.")]
 Keep = Annotated[str | None, Option(metavar="A,B", help="Input columns to copy to the output.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output file if it exists.")]
 Restart = Annotated[bool, Option("--restart", help="Discard the run that the folder holds.")]
 BatchSize = Annotated[int | None, Option(min=1, help="At most so many rows at once. It only bounds memory.")]
+Pretrained = Annotated[bool, Option("--pretrained", help="RUN is a Hugging Face model's name or folder.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, ...")]
 
 
@@ -133,12 +134,48 @@ def embed(
     file: Data,
     out: Out = None,
     overwrite: Overwrite = False,
+    pretrained: Pretrained = False,
     batch_size: BatchSize = None,
     device: Device = "auto",
 ) -> None:
     """Give the pooled features of each row of a file. The output may also be a .npy array."""
     output.check_destination(out, file, overwrite, arrays=True)
-    output.emit_vectors(plait.load(run, device).embed(file, batch_size=batch_size), out)
+    model = plait.pretrained(str(run), device) if pretrained else plait.load(run, device)
+    output.emit_vectors(model.embed(file, batch_size=batch_size), out)
+
+
+@app.command()
+def generate(
+    run: RunPath,
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Rows to write for.")] = None,
+    prompts: Annotated[
+        list[str] | None, Option("--prompt", "-p", help="A text, in place of a file. May be repeated.")
+    ] = None,
+    task: Annotated[str | None, Option(help="Needed where several tasks write text.")] = None,
+    temperature: Annotated[float, Option(help="0 always takes the likeliest token.")] = 0.0,
+    top_p: Annotated[float, Option(help="Draw from the likeliest tokens that add up to this.")] = 1.0,
+    max_tokens: Annotated[int | None, Option(help="Default: the task's own, or 50.")] = None,
+    seed: int = 0,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    pretrained: Pretrained = False,
+    batch_size: BatchSize = None,
+    device: Device = "auto",
+) -> None:
+    """Answer or continue texts. With no file and no prompt, a language model starts from nothing."""
+    from plait.inputs.text.writing import Sampling
+
+    if file and prompts:
+        raise plait.PlaitError("Give a file or --prompt, not both.")
+    options = {"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens, "seed": seed}
+    sampling = Sampling.parse(options | {"batch_size": batch_size})
+    output.check_destination(out, file, overwrite)
+    model = plait.pretrained(str(run), device) if pretrained else plait.load(run, device)
+    texts = model.generate(file or prompts or [""], task, **sampling.model_dump())
+    if file or out:
+        output.emit([{task or "text": text} for text in texts], out)
+    else:
+        print(*texts, sep="\n\n")
 
 
 def _names(listed: str | None) -> list[str] | None:

@@ -59,7 +59,7 @@ def print_examples(texts: Sequence[str], predictions: Sequence[dict[str, Any]]) 
     print()
 
 
-def check_destination(out: Path | None, source: Path, overwrite: bool, arrays: bool = False) -> None:
+def check_destination(out: Path | None, source: Path | None, overwrite: bool, arrays: bool = False) -> None:
     """Refuse a bad output before any work is done."""
     from plait.data.write import check_writable
 
@@ -67,7 +67,7 @@ def check_destination(out: Path | None, source: Path, overwrite: bool, arrays: b
         return
     if not (arrays and out.suffix.lower() == ".npy"):
         check_writable(out)
-    if out.exists() and source.exists() and out.samefile(source):
+    if out.exists() and source and source.exists() and out.samefile(source):
         raise PlaitError(f"{out} is the input. Name another file for the output.")
     if out.is_dir() or (out.exists() and not overwrite):
         raise PlaitError(f"{out} exists. Name another file, or pass --overwrite.")

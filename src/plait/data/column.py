@@ -1,6 +1,9 @@
 """One column of a table, read as the type that an input or task needs."""
 
+import hashlib
+import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from functools import cached_property
@@ -11,7 +14,13 @@ from uuid import UUID
 import numpy as np
 import polars as pl
 
-from plait.data.formats.literals import in_ascii, parse_list, with_decimal_comma, with_decimal_point
+from plait.data.formats.literals import (
+    in_ascii,
+    parse_list,
+    parse_structure,
+    with_decimal_comma,
+    with_decimal_point,
+)
 from plait.data.formats.objects import series_of
 from plait.errors import PlaitError, excerpt
 
@@ -66,6 +75,19 @@ class Column:
                 stripped = texts.str.split(separator).list.eval(pl.element().str.strip_chars())
                 lists = stripped.list.filter(pl.element() != "")
         return without(lists, self.missing)
+
+    def structures(self) -> list[Any]:
+        """Cells as nested lists and dicts, or `None`. Text is read as JSON or as Python writes them."""
+        cells = without(self.values, self.missing).to_list()
+        return [parse_structure(cell) if isinstance(cell, str) else cell for cell in cells]
+
+    def contents(self) -> pl.Series:
+        """A string for each cell, which is the same where the cells are."""
+        with suppress(PlaitError):
+            return self.lists().list.join("\x1f").fill_null("") if self.is_list else self.texts()
+        return pl.Series(
+            [json.dumps(cell, default=_digest) for cell in self.values.to_list()], dtype=pl.String
+        )
 
     def written(self) -> dict[str, Label]:
         """The value behind each key that was not text, so that labels can come back with their type."""
@@ -203,6 +225,10 @@ def without(values: pl.Series, missing: Sequence[str]) -> pl.Series:
     if marked.is_empty():
         return values
     return _each(simple, lambda value: pl.when(~value.is_in(marked.implode())).then(value))
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(value.tobytes()).hexdigest() if hasattr(value, "tobytes") else str(value)
 
 
 def _unless_marked(cell: Any, markers: set[str]) -> Any:

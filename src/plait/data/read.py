@@ -21,11 +21,12 @@ from plait.data.formats.jsonl import read_jsonl
 from plait.data.formats.memory import read_memory
 from plait.data.formats.objects import series_of
 from plait.data.formats.parquet import read_parquet
+from plait.data.formats.text import Unit, read_plain_text
 from plait.data.table import Table, folded
 from plait.errors import PlaitError, excerpt, listing, suggestion
 from plait.options import Options
 
-Format = Literal["csv", "tsv", "jsonl", "parquet", "conll", "conllu"]
+Format = Literal["csv", "tsv", "jsonl", "parquet", "conll", "conllu", "txt"]
 EXTENSIONS = {f".{name}": name for name in get_args(Format)} | {".ndjson": "jsonl"}
 
 
@@ -34,6 +35,8 @@ class FileOptions(Options):
     """By default, the file's extension decides."""
     columns: list[str] | None = None
     """Names for the columns of a file that has no header."""
+    unit: Unit = "line"
+    """What a row of a plain text is."""
     rename: dict[str, str] = {}
     """From a name in the file to the name in the config. A file need not have them all."""
     missing: list[str] = []
@@ -120,6 +123,8 @@ def _read_file(path: Path, wanted: Sequence[str], options: FileOptions) -> Conte
                 return read_conll(path, options.columns)
             case "conllu":
                 return read_conllu(path)
+            case "txt":
+                return read_plain_text(path, options.unit)
     except OSError as failure:
         raise PlaitError(f"{path} cannot be read: {failure.strerror or failure}.") from None
     raise PlaitError(

@@ -54,8 +54,7 @@ class Table:
         """A digest of these columns, where present. Polars's own hashes change between releases."""
         digest = hashlib.sha256()
         for column in (self[name].as_written() for name in names if name in self):
-            cells = (column.lists() if column.is_list else column.texts()).to_frame("cell")
-            for part in cells.iter_slices(100_000):
+            for part in column.contents().to_frame("cell").iter_slices(100_000):
                 digest.update(part.write_ndjson().encode())
         return digest.hexdigest()[:32]
 

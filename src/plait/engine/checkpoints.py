@@ -18,6 +18,7 @@ from plait.files import remove, replacing
 
 FORMAT = 1
 MANIFEST = "checkpoint.json"
+ANCHORS = "anchors.safetensors"  # the weights that `pull` draws towards
 AVERAGE = "average.safetensors"
 BEST = "best"  # the run's `model/` as it stood
 

@@ -28,7 +28,7 @@ class Crew:
         """Move to the device, with the main process's weights."""
         module = self.workload.module
         if shard and self.processes.count > 1:
-            self.sharded = self.workload.encoder(sharded=True)
+            self.sharded = self.workload.to_shard()
             if not any(map(sharding.is_sharded, self.sharded.parameters())):
                 for tensor in self.sharded.state_dict().values():  # one by one: all may not fit the device
                     copy_from_main([passing := tensor.to(device)], self.processes)
@@ -42,9 +42,9 @@ class Crew:
         """Statistics such as BatchNorm's drift apart between processes. The main one's count."""
         copy_from_main(self.workload.module.buffers(), self.processes)
 
-    def prepare(self, split: str, rows: Rows) -> Share:
+    def prepare(self, split: str, rows: Rows, seed: int | None = None) -> Share:
         shares = self.processes.shares(self.workload, split, rows)
-        return Share(self._batches(split, shares[self.processes.rank]), shares)
+        return Share(self._batches(split, shares[self.processes.rank], seed), shares)
 
     def fillers(self, split: str, share: Share) -> list[Batch]:
         """Batches to run and throw away, as every pass of a sharded encoder needs every process."""
@@ -59,5 +59,5 @@ class Crew:
         with nullcontext() if self.sharded is None else sharding.running_once(self.sharded):
             return self.workload.forward(batch)
 
-    def _batches(self, split: str, rows: Rows) -> list[Batch]:
-        return self.workload.prepare(split, rows, self.most) if rows else []
+    def _batches(self, split: str, rows: Rows, seed: int | None = None) -> list[Batch]:
+        return self.workload.prepare(split, rows, self.most, seed) if rows else []

@@ -50,7 +50,7 @@ class _Steps(Dataset[Prepared]):
     def __getitem__(self, plan: Plan) -> Prepared:
         # Augmentation follows the step, and so does not depend on which worker prepares it.
         torch.default_generator.manual_seed(hash((self.seed, plan.step, self.crew.processes.rank, 1)))
-        return Prepared(plan, self.crew.prepare("train", plan.rows))
+        return Prepared(plan, self.crew.prepare("train", plan.rows, hash((self.seed, plan.step))))
 
 
 def _detach(_: int) -> None:

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from plait.engine import checkpoints
 from plait.engine.average import Average
-from plait.engine.checkpoints import AVERAGE, BEST, Checkpoints
+from plait.engine.checkpoints import ANCHORS, AVERAGE, BEST, Checkpoints
 from plait.engine.crew import Crew
 from plait.engine.feed import Prepared
-from plait.engine.optimizers import Optimizers, matches, require_match
+from plait.engine.optim.optimizers import Optimizers
+from plait.engine.parts import matches, require_match
 from plait.engine.run import Run
 from plait.engine.settings import TrainOptions
 from plait.engine.step import Stepper
@@ -62,7 +63,7 @@ class Learner:
         crew, step = self.crew, self.progress.step
         crew.level_buffers()
         weights = gathered(distinct(crew.workload.module), keep=self.main)
-        average = gathered(self.average.tensors, keep=self.main)
+        copies = {name: gathered(tensors, keep=self.main) for name, tensors in self._copies().items()}
         optimizers = self.optimizers.state(keep=self.main)
         tallies = crew.processes.gather(self.tally.on_cpu().entries)
         if not self.main:
@@ -70,8 +71,8 @@ class Learner:
         self.progress.log_size = run.sync_log()
         with Checkpoints(run.checkpoints).writing(step, self.options.keep_checkpoints) as draft:
             write_tensors(draft / WEIGHTS, weights)
-            if average:
-                write_tensors(draft / AVERAGE, average)
+            for name, tensors in copies.items():
+                write_tensors(draft / name, tensors)
             checkpoints.write_state(draft, "optimizers", optimizers)
             more = {"tallies": tallies, "guard": self.stepper.guard.state(), "tuned": crew.workload.tuned()}
             checkpoints.write_state(draft, "state", {"progress": vars(self.progress), **more})
@@ -88,8 +89,8 @@ class Learner:
         self.stepper.guard.restore(state["guard"])
         workload.retune(state["tuned"])
         load_into(distinct(workload.module), checkpoint / WEIGHTS)
-        if self.average.tensors:
-            load_into(self.average.tensors, checkpoint / AVERAGE)
+        for name, tensors in self._copies().items():
+            load_into(tensors, checkpoint / name)
         self.optimizers.restore(checkpoints.read_state(checkpoint, "optimizers"))
 
     def warm_start(self) -> None:
@@ -109,7 +110,14 @@ class Learner:
         }
         with within("warm_start (to take only some parts, name them in warm_start_parts)"):
             load_into(wanted, path / WEIGHTS if path.is_dir() else path)
-        self.average = Average(self.optimizers.parameters, self.options.moving_average)
+        for tensors in self._copies().values():
+            for name, tensor in tensors.items():
+                tensor.copy_(self.optimizers.parameters[name].detach())
+
+    def _copies(self) -> dict[str, dict[str, Tensor]]:
+        """The copies of the weights that are in use, by their files' names."""
+        copies = {AVERAGE: self.average.tensors, ANCHORS: self.optimizers.anchors}
+        return {name: tensors for name, tensors in copies.items() if tensors}
 
 
 def put_back_best(checkpoint: Path, run: Run) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Protocol
 
 from plait.engine.run import Run
-from plait.errors import PlaitError
+from plait.errors import extra
 from plait.files import write_json
 
 Callback = Callable[[dict[str, Any]], object]  # takes a line of `metrics.jsonl`
@@ -46,12 +46,7 @@ class MLflow:
     """Logs to the store and experiment that MLflow's own settings name. A resumed run keeps its entry."""
 
     def __init__(self, run: Run, step: int, config: Mapping[str, Any]) -> None:
-        try:
-            import mlflow
-        except ImportError:
-            raise PlaitError(
-                'loggers: MLflow is not installed. In Plait\'s folder, run: pip install ".[mlflow]"'
-            ) from None
+        mlflow = extra("mlflow", "mlflow", "train.loggers")
         self.client, self.entities = mlflow.MlflowClient(), mlflow.entities
         if not run.mlflow.exists():
             name = mlflow.environment_variables.MLFLOW_EXPERIMENT_NAME.get() or "plait"

@@ -18,7 +18,8 @@ from plait.engine.feed import feeding
 from plait.engine.learner import Learner, put_back_best
 from plait.engine.loggers import Callback, logging_to
 from plait.engine.mixture import Mixture
-from plait.engine.optimizers import REST, frozen
+from plait.engine.optim.choice import REST
+from plait.engine.parts import frozen
 from plait.engine.processes import join
 from plait.engine.progress import Display
 from plait.engine.run import Run
@@ -56,8 +57,8 @@ def train(
     with ExitStack() as stack:
         crew.place(device, options.shard)
         workload.module.train().zero_grad()
-        stack.enter_context(frozen(workload, options.freeze))
-        stack.enter_context(recomputing(workload.encoder() if options.recompute else None))
+        stack.enter_context(frozen(workload, options))
+        stack.enter_context(recomputing(workload.stacks() if options.recompute else []))
         training = Training(Learner(crew, options, device), run, validate)
         config = {**config, "train": training.options.model_dump(mode="json")}
         stack.enter_context(
@@ -125,6 +126,7 @@ class Training:
                     logging_to(self.run, progress.step, config, [display.show, *callbacks])
                 )
             self.clock = time.perf_counter()
+            self.workload.begin(steps / self.mixture.steps_per_epoch)
             feed = feeding(self.crew, self.mixture, progress.step, progress.drawn, self.options.workers)
             for prepared in stack.enter_context(feed):
                 self.learner.step(prepared, self.options.schedule.factor(progress.step, steps))

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from plait.engine.samplers import Moment, pick
 from plait.engine.settings import TrainOptions
 from plait.engine.workload import Rows, Source
 from plait.errors import PlaitError
@@ -34,7 +35,7 @@ class Mixture:
         self.options = options
         self.names = list(sources)
         self.sizes = np.array([source.rows["train"] for source in sources.values()])
-        self.rates = np.array([source.rate or source.rows["train"] for source in sources.values()], float)
+        self.rates = {name: source.rate or source.rows["train"] for name, source in sources.items()}
         wanted = [source.batch_size or options.batch_size for source in sources.values()]
         self.batch_sizes = np.minimum(wanted, self.sizes)
         if options.mixing == "mixed" and any(source.batch_size for source in sources.values()):
@@ -44,7 +45,6 @@ class Mixture:
         enough = min(MOST_EPOCHS, max(EPOCHS, math.ceil(ENOUGH_STEPS / self.steps_per_epoch)))
         self.epochs = None if options.steps else options.epochs or enough
         self.steps = options.steps or math.ceil((self.epochs or 0) * self.steps_per_epoch)
-        self.sampler = options.sampler.resolved(self.steps_per_epoch, self.steps)
         self._order = lru_cache(maxsize=2 * len(sources))(self._shuffle)
 
     def plans(self, first: int, drawn: Mapping[str, int]) -> Iterator[Plan]:
@@ -62,11 +62,13 @@ class Mixture:
         """How many rows each dataset gives to this step."""
         if self.options.mixing == "joint" or len(self.names) == 1:
             return self.batch_sizes.tolist()
-        chances = self.sampler.chances(self.rates, step)
-        random = np.random.default_rng((self.options.seed, 0, step))
-        if self.options.mixing == "mixed":
-            return random.multinomial(self._mixed_batch_size(), chances).tolist()
-        return (random.multinomial(1, chances) * self.batch_sizes).tolist()
+        chances = self.options.sampler.chances(self.rates, Moment(step, self.steps_per_epoch, self.steps))
+        mixed = self.options.mixing == "mixed"
+        draws = np.random.default_rng((self.options.seed, 0, step)).random(
+            self._mixed_batch_size() if mixed else 1
+        )
+        counts = np.bincount(pick(chances, draws), minlength=len(chances))
+        return (counts if mixed else counts * self.batch_sizes).tolist()
 
     def _rows(self, name: str, start: int, count: int) -> np.ndarray:
         """A stretch of the endless sequence of a dataset's passes, each in its own order."""
@@ -75,7 +77,7 @@ class Mixture:
         parts = [
             self._order(name, size, n)[max(start - n * size, 0) : start + count - n * size] for n in passes
         ]
-        return np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _shuffle(self, name: str, size: int, number: int) -> np.ndarray:
         # Keyed by name, so that a dataset keeps its order whatever it is trained beside.
@@ -86,9 +88,10 @@ class Mixture:
         return min(self.options.batch_size, int(self.sizes.sum()))
 
     def _steps_per_epoch(self) -> int:
+        chances = self.options.sampler.chances(self.rates, Moment(0, 1, 1))  # which also checks its names
         if self.options.mixing == "joint":
             return math.ceil((self.sizes / self.batch_sizes).max())
         if self.options.mixing == "mixed":
             return math.ceil(self.sizes.sum() / self._mixed_batch_size())
-        rows_per_step = self.options.sampler.chances(self.rates, 0) @ self.batch_sizes
+        rows_per_step = chances @ self.batch_sizes
         return math.ceil(round(self.sizes.sum() / rows_per_step, 6))

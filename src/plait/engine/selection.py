@@ -35,12 +35,13 @@ class Selection:
             self.terms = [known[name] for name in select]
         else:
             trained = [task for task in trained if task in scored] or scored
+            trained = [task for task in trained if goals[task].supervised] or trained
             self.terms = [
                 (task, goals[task].metric, _merits(goals[task])[goals[task].metric]) for task in trained
             ]
 
     def merit(self, scores: Scores) -> list[float] | None:
-        """Greater is better, and the loss settles ties. `None` where no named metric has a value."""
+        """The merit, the loss, and the merit's sampling error. `None` where no named metric has a value."""
         found = [
             (scores[task], name, merit) for task, name, merit in self.terms if name in scores.get(task, {})
         ]
@@ -48,14 +49,26 @@ class Selection:
             return None
         if not self.named:
             found = [own for own in found if own[0]["rows"] >= ENOUGH_ROWS] or found
-        merit = fmean(merit(metrics[name]) for metrics, name, merit in found)
-        loss = fmean(metrics.get("loss", 0.0) for metrics, _, _ in found)
-        return [merit, -loss] if math.isfinite(merit + loss) else [-sys.float_info.max, 0.0]
+        merits = [(merit(metrics[name]), metrics["rows"]) for metrics, name, merit in found]
+        mean, loss = (
+            fmean(own for own, _ in merits),
+            fmean(metrics.get("loss", 0.0) for metrics, _, _ in found),
+        )
+        if not math.isfinite(mean + loss):
+            return [-sys.float_info.max, 0.0, 0.0]
+        # As if each were a share of its rows.
+        error = math.sqrt(sum(max(own * (1 - own), 0) / rows for own, rows in merits)) / len(merits)
+        return [mean, loss, 0.0 if self.named else error]
 
 
-def improves(merit: list[float] | None, best: list[float] | None) -> bool:
-    """Only a strict improvement counts. With nothing to compare, the later model wins."""
-    return merit is None or best is None or merit > best
+def improves(new: list[float] | None, best: list[float] | None) -> bool:
+    """By a greater merit, or by a lower loss with a merit that only chance keeps from being as great.
+
+    One validation row more must not select a half-trained model. With nothing to compare, the later wins.
+    """
+    if new is None or best is None:
+        return True
+    return new[0] > best[0] or (new[1] < best[1] and new[0] >= best[0] - best[2])
 
 
 def _merits(goal: Goal) -> dict[str, Merit]:

@@ -68,6 +68,7 @@ class TrainOptions(Options):
     mixing: Literal["interleaved", "joint", "mixed"] = "interleaved"
     sampler: AnySampler = Proportional(alpha=0.5)
     balancer: Literal["sum"] = "sum"
+    aggregate: Literal["sum", "task_mean", "token_mean"] = "sum"
     optimizer: OptimizerOptions = OptimizerOptions()
     optimizers: dict[str, OptimizerOptions] = {}
     schedule: AnySchedule = Linear(warmup=0.1)
@@ -76,6 +77,9 @@ class TrainOptions(Options):
     clip_norm: PositiveFloat | None = 1.0
     noise_multiplier: NonNegativeFloat = 0.0
     freeze: Names = []
+    trained_layers: NonNegativeInt | None = None
+    layer_decay: float = Field(default=1.0, gt=0, le=1)
+    pull: NonNegativeFloat = 0.0
     moving_average: AverageOptions | None = None
     warm_start: Path | None = None
     warm_start_parts: Names = []

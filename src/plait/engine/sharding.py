@@ -1,6 +1,6 @@
 """Two ways to fit a large encoder: spreading it over the processes (FSDP2), and recomputing activations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -20,9 +20,9 @@ def blocks(module: nn.Module) -> list[nn.Module]:
 
 
 @contextmanager
-def recomputing(module: nn.Module | None) -> Iterator[None]:
+def recomputing(stacks: Sequence[nn.Module]) -> Iterator[None]:
     """Keep only each block's input, and run the block again on the way back."""
-    layers = [] if module is None else blocks(module)
+    layers = [block for stack in stacks for block in blocks(stack)]
     for block in layers:
         contexts = partial(lambda own: (nullcontext(), _keeping_buffers(own)), block)
         block.forward = partial(checkpoint, block.forward, use_reentrant=False, context_fn=contexts)

@@ -12,7 +12,7 @@ from plait.engine.crew import Crew
 from plait.engine.exchange import Exchange
 from plait.engine.feed import Prepared
 from plait.engine.guard import Guard
-from plait.engine.optimizers import Optimizers
+from plait.engine.optim.optimizers import Optimizers
 from plait.engine.reduction import add_up
 from plait.engine.settings import TrainOptions
 from plait.engine.sharding import is_sharded, whole
@@ -71,15 +71,20 @@ class Stepper:
         for theirs in self.crew.processes.gather([batch.weights for batch in batches]):
             for own in theirs:
                 weights.update(own)
+        goals, aggregate = self.crew.workload.goals, self.options.aggregate
         factors = {}
         for (task, term), weight in weights.items():
-            goal = self.crew.workload.goals[task]
-            factors[task, term] = goal.weight * goal.terms[term] / weight
-            if (
+            share = goals[task].weight * goals[task].terms[term]
+            if aggregate == "token_mean":
+                weight = sum(weights.values())
+            elif aggregate == "task_mean":
+                share /= len({task for task, _ in weights})
+            elif (
                 self.options.mixing == "mixed"
             ):  # or one row of a rare dataset would weigh as much as all others
-                drawn = sum(len(rows[name]) for name in goal.datasets if name in rows)
-                factors[task, term] *= drawn / sum(map(len, rows.values()))
+                drawn = sum(len(rows[name]) for name in goals[task].datasets if name in rows)
+                share *= drawn / sum(map(len, rows.values()))
+            factors[task, term] = share / weight
         return factors
 
     def _backward(self, batches: Sequence[Batch], factors: Factors, tally: Tally) -> Tensor:

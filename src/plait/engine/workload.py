@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Rows = Mapping[str, np.ndarray]  # dataset → row numbers
 Term = tuple[str, str]  # task, and the name of one of its loss terms
-Seen = dict[str, "Tensor"]  # what a task keeps of one batch for its metrics
+Seen = dict[str, Any]  # what a task keeps of one batch for its metrics
 Scores = dict[str, dict[str, Any]]  # task → metric → value
 Merit = Callable[[float], float]  # puts a metric on a scale where more is better and 1 is perfect
 
@@ -39,6 +39,7 @@ class Goal:
     merits: Mapping[str, Merit]  # of each metric that a model can be selected by
     terms: Mapping[str, float] = field(default_factory=lambda: {"loss": 1.0})  # their shares in its loss
     scored_apart: Sequence[str] = ()  # datasets whose own scores are reported too
+    supervised: bool = True  # if not, it selects the model only where no other task can
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,11 @@ class Workload(ABC):
     goals: Mapping[str, Goal]
 
     @abstractmethod
-    def prepare(self, split: str, rows: Rows, most: int | None) -> list[Batch]:
-        """Arrange the rows of all datasets of a step into micro-batches of at most `most` rows."""
+    def prepare(self, split: str, rows: Rows, most: int | None, seed: int | None = None) -> list[Batch]:
+        """Arrange the rows of all datasets of a step into micro-batches of at most `most` rows.
+
+        A training step has a `seed`, which is the same in every process.
+        """
 
     @abstractmethod
     def forward(self, batch: Batch) -> Outcome:
@@ -75,8 +79,12 @@ class Workload(ABC):
         """Metrics over all these batches together. A brief score, for training logs, must be cheap."""
 
     @abstractmethod
-    def encoder(self, sharded: bool = False) -> nn.Module:
-        """The module whose blocks are recomputed or, once it has been readied for that, sharded."""
+    def stacks(self) -> list[nn.Module]:
+        """The encoders whose blocks can be recomputed, frozen from below or given falling rates."""
+
+    @abstractmethod
+    def to_shard(self) -> nn.Module:
+        """Ready the encoder to be sharded, and return it."""
 
     @abstractmethod
     def part_of(self, parameter: str) -> str:
@@ -99,9 +107,17 @@ class Workload(ABC):
             if name in used and s.rows.get("train") and s.rate != 0
         }
 
-    def learning_rates(self) -> Mapping[str, float]:
-        """Good rates for Adam, by part. The first also serves the parts not named."""
+    def usual_optimizers(self) -> Mapping[str, Mapping[str, Any]]:
+        """By part, a good `learning_rate` for Adam or for its own `kind`. The first also serves the rest."""
         return {}
+
+    def lazy_tables(self) -> list[Tensor]:
+        """Parameters of which a step updates only the rows that it read."""
+        return []
+
+    def begin(self, epochs: float) -> None:
+        """The weights are loaded, and a training of this length is about to start or resume."""
+        return
 
     def penalty(self) -> Tensor | None:
         """A loss on the parameters, which counts once a step."""

@@ -12,14 +12,16 @@ from plait.data.read import FileOptions, is_paths
 from plait.engine.settings import TrainOptions
 from plait.errors import PlaitError, excerpt, suggestion
 from plait.files import read_text
+from plait.inputs.table.modality import TableOptions
 from plait.inputs.text.modality import TextOptions
+from plait.model.bodies import AnyBody
 from plait.model.schema import InputName
-from plait.options import Options
+from plait.options import Names, Options
 from plait.tasks import AnyTask
 
 SPLITS = ("train", "validation", "test")
 AUTO = "auto"
-OWN_WITH_A_HEAD = ("metric", "label_map", "separator", "empty")  # other options are the head's own
+OWN_WITH_A_HEAD = ("metric", "label_map", "separator", "empty", "choices")  # other options are the head's own
 IN_MEMORY = "(a table in memory)"
 
 
@@ -35,6 +37,8 @@ class DatasetOptions(FileOptions):
     test: Any = None
     inputs: Annotated[dict[str, InputName | None], BeforeValidator(_columns)] = {}
     """Each column's input kind. Without one, it is inferred."""
+    exclude: Names = []
+    """Columns that the input `*`, which stands for all the others, leaves out."""
     sample_weight: str | None = None
     group_by: str | None = None
     rate: NonNegativeFloat | None = None
@@ -68,6 +72,9 @@ class DatasetOptions(FileOptions):
 
 class ModelOptions(Options):
     text: TextOptions = TextOptions()
+    table: TableOptions = TableOptions()
+    body: AnyBody | None = None
+    """By default `mlp` for table columns or several kinds of input, and otherwise `none`."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
     """Replaces every dropout rate, the encoder's too."""
 
@@ -97,7 +104,7 @@ class Config(Options):
             given = task.model_dump(exclude_defaults=True).keys() if task.head else set()
             for key in given - {"kind", "dataset", "target", "head", *OWN_WITH_A_HEAD}:
                 raise ValueError(f"tasks.{name}: `{key}` belongs to the head. Set it on {task.head!r}.")
-            task.target = task.target or (self.tasks[task.head].target or task.head if task.head else name)
+            task.name_target(self.tasks[task.head].target or task.head if task.head else name)
         for name in self.datasets.keys() - {name for task in self.tasks.values() for name in task.dataset}:
             raise ValueError(
                 f"datasets.{name}: no task reads it. Name it as a task's `dataset`, or remove it."

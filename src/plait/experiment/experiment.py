@@ -12,14 +12,18 @@ from plait.errors import PlaitError, suggestion, within
 from plait.experiment.config import OWN_WITH_A_HEAD, SPLITS, Config
 from plait.experiment.splits import hold_out_shares, read_splits
 from plait.inputs import INPUT_KINDS
+from plait.inputs.reading import Reading
 from plait.model.blueprint import Blueprint
-from plait.model.examples import Examples, sample_weights
+from plait.model.bodies import Body
+from plait.model.examples import Examples
 from plait.model.schema import Schema
-from plait.tasks.base import Targets, TaskKind
+from plait.tasks.base import TaskKind
 
 if TYPE_CHECKING:
     from plait.model.network import Network
     from plait.model.workload import ModelWorkload
+
+Readings = dict[str, dict[str, Reading]]  # by dataset and split
 
 
 class Experiment:
@@ -39,29 +43,43 @@ class Experiment:
             with within(f"dataset {name!r}"):
                 self.tables[name] = hold_out_shares(self.tables[name], options, tasks, elsewhere)
 
-    def blueprint(self) -> Blueprint:
+    def blueprint(self) -> tuple[Blueprint, Readings]:
         """A new model's labels, scales and preprocessing, from the training rows alone."""
-        tasks = {}
+        blueprint = Blueprint({}, self.schemas, {}, Body())
+        readings = self.readings(blueprint)
+        training = {name: splits["train"] for name, splits in readings.items() if "train" in splits}
+        for name, reading in training.items():
+            if column := self.schemas[name].sample_weight:
+                reading.table[column]  # only training rows must have it
+        kinds = [kind for schema in self.schemas.values() for kind in schema.inputs.values()]
+        kinds += ["text" for task in self.config.tasks.values() if task.input_columns()]
+        for name, modality in {INPUT_KINDS[k].modality.name: INPUT_KINDS[k].modality for k in kinds}.items():
+            columns = [reading.columns.get(name, {}) for reading in training.values()]
+            blueprint.modalities[name] = modality.create(getattr(self.config.model, name, None), columns)
         for name, task in self.config.tasks.items():
             with within(f"task {name!r}"):
                 if not task.head:
-                    tasks[name] = self._learnt(task.model_copy(deep=True))
-        kinds = [INPUT_KINDS[kind] for schema in self.schemas.values() for kind in schema.inputs.values()]
-        classes = {kind.modality.name: kind.modality for kind in kinds}
-        modalities = {
-            name: own.create(getattr(self.config.model, name, None)) for name, own in classes.items()
-        }
-        return Blueprint(modalities, self.schemas, tasks)
+                    blueprint.tasks[name] = self._learnt(task.model_copy(deep=True), training)
+        blueprint.body = self.config.model.body or blueprint.usual_body()
+        return blueprint, readings
 
-    def examples(self, blueprint: Blueprint) -> dict[str, dict[str, Examples]]:
+    def readings(self, blueprint: Blueprint) -> Readings:
+        return {
+            name: {split: blueprint.reading(table, self.schemas[name]) for split, table in tables.items()}
+            for name, tables in self.tables.items()
+        }
+
+    def examples(self, blueprint: Blueprint, readings: Readings) -> dict[str, dict[str, Examples]]:
         tasks = self._tasks(blueprint)
         examples: dict[str, dict[str, Examples]] = {}
-        for name, tables in self.tables.items():
+        for name, splits in readings.items():
             own, examples[name] = self._tasks_of(name, tasks), {}
-            for split, table in tables.items():
+            for split, reading in splits.items():
                 # A held-out file may lack some tasks' labels, but not all: that is a misnamed column.
-                present = {key: task for key, task in own.items() if str(task.target) in table} or own
-                examples[name][split] = Examples(blueprint.modalities, present, table, self.schemas[name])
+                present = {
+                    k: task for k, task in own.items() if not task.target or task.target in reading.table
+                }
+                examples[name][split] = Examples(blueprint, present or own, reading)
                 absent = [
                     f"no column {own[key].target!r}, so task {key!r} is not scored"
                     for key in own
@@ -86,8 +104,9 @@ class Experiment:
 
     def new_workload(self) -> ModelWorkload:
         """An untrained model on this data."""
-        blueprint = self.blueprint()
-        examples = self.examples(blueprint)
+        blueprint, readings = self.blueprint()
+        examples = self.examples(blueprint, readings)
+        self._set_pace(blueprint)
         self._describe(blueprint, examples)
 
         from plait.engine.devices import seeded
@@ -100,8 +119,10 @@ class Experiment:
     def settings(self, blueprint: Blueprint) -> dict[str, Any]:
         """The config, with what the modalities derived written out."""
         settings = self.config.dump()
-        settings["model"] |= {
-            name: own for name, kind in blueprint.modalities.items() if (own := kind.settings())
+        sections = {name: own for name, kind in blueprint.modalities.items() if (own := kind.settings())}
+        settings["model"] = sections | {
+            "body": blueprint.body.model_dump(),
+            "dropout": self.config.model.dropout,
         }
         return settings
 
@@ -120,7 +141,8 @@ class Experiment:
     def fingerprints(self) -> dict[str, str]:
         found: dict[str, str] = {}
         for name, schema in self.schemas.items():
-            targets = [str(task.target) for task in self._tasks_of(name, self.config.tasks).values()]
+            tasks = self._tasks_of(name, self.config.tasks).values()
+            targets = [column for task in tasks for column in task.label_columns() + task.input_columns()]
             columns = [*schema.inputs, *targets, *filter(None, [schema.sample_weight])]
             found |= {
                 f"{name} ({split})": table.fingerprint(columns) for split, table in self.tables[name].items()
@@ -130,7 +152,10 @@ class Experiment:
     def _describe(self, blueprint: Blueprint, examples: Mapping[str, Mapping[str, Examples]]) -> None:
         for name, splits in examples.items():
             sizes = ", ".join(f"{own.rows:,} {split}" for split in SPLITS if (own := splits.get(split)))
-            inputs = ", ".join(f"{column} ({kind})" for column, kind in self.schemas[name].inputs.items())
+            by_kind: dict[str, list[str]] = {}
+            for column, kind in self.schemas[name].inputs.items():
+                by_kind.setdefault(kind, []).append(column)
+            inputs = "; ".join(f"{', '.join(columns)} ({kind})" for kind, columns in by_kind.items())
             say(f"{name}: {sizes} rows; reads {inputs}")
             for key, task in self._tasks_of(name, self._tasks(blueprint)).items():
                 lesson = splits["train"].lessons.get(key) if "train" in splits and not task.head else None
@@ -139,29 +164,21 @@ class Experiment:
                 )
                 say(f"  {key}: {task.describe()}; {use}")
 
-    def _learnt(self, task: TaskKind) -> TaskKind:
-        training = {name: self.tables[name]["train"] for name in task.dataset if "train" in self.tables[name]}
+    def _set_pace(self, blueprint: Blueprint) -> None:
+        """Where the config leaves them open, the batch size and the length are the modalities' to suggest."""
+        train, rows = self.config.train, sum(len(own.get("train", ())) for own in self.tables.values())
+        paces = [modality.pace(rows) for modality in blueprint.modalities.values()]
+        given = train.model_fields_set | ({"epochs"} if train.steps else set())
+        for key in set.intersection(*map(set, paces)) - given:
+            setattr(train, key, (max if key == "epochs" else min)(pace[key] for pace in paces))
+
+    def _learnt(self, task: TaskKind, readings: Mapping[str, Reading]) -> TaskKind:
+        training = {name: readings[name] for name in task.dataset if name in readings}
         if not training:
             raise PlaitError(
                 "its dataset has no `train` split. To score another task's head, name that task as `head`."
             )
-        for name in task.dataset if task.per_word else ():
-            if "text" in self.schemas[name].inputs.values():
-                raise PlaitError(f"a label per word needs the input kind `words`, and {name!r} has `text`.")
-        columns = {name: table[str(task.target)] for name, table in training.items()}
-        task.learn_labels(list(columns.values()))
-        targets = Targets.stack(
-            [
-                task.targets(columns[name]).weighted(sample_weights(table, self.schemas[name], required=True))
-                for name, table in training.items()
-            ]
-        )
-        if not targets.weights.any():
-            table = next(iter(training.values()))
-            raise PlaitError(
-                f"no row of {table.name} has a label in {task.target!r}. Fill some in, or remove the task."
-            )
-        task.learn_statistics(targets)
+        task.learn(list(training.values()))
         if all(self.config.datasets[name].rate == 0 for name in training):
             task.weight = 0.0  # so that the model knows that it was never trained
         return task

@@ -73,4 +73,5 @@ def _held_out(model: Model, run: Run, split: str | None) -> Workload:
             )
         experiment.tables[name] = {"test": tables[chosen]} if chosen else {}
         say(f"{name}: {len(tables[chosen]):,} {chosen} rows" if chosen else f"{name}: no rows to score")
-    return experiment.workload(model.blueprint, model.network, experiment.examples(model.blueprint))
+    examples = experiment.examples(model.blueprint, experiment.readings(model.blueprint))
+    return experiment.workload(model.blueprint, model.network, examples)

@@ -6,45 +6,43 @@ import numpy as np
 import polars as pl
 
 from plait.console import warn
-from plait.data.column import Column
 from plait.data.read import read_table
 from plait.data.split import hold_out
 from plait.data.table import Table, folded
 from plait.errors import PlaitError, listing
 from plait.experiment.config import AUTO, IN_MEMORY, DatasetOptions
+from plait.inputs import infer_kind
 from plait.tasks import TaskKind
 
 FEWEST_TO_SHARE = 50  # with fewer rows, a held-out score says nothing and the rows are missed
+REST = "*"
 USUAL_INPUTS = ("text", "tokens", "words", "form", "sentence")
 
 
 def read_splits(options: DatasetOptions, tasks: Mapping[str, TaskKind]) -> dict[str, Table]:
     """The splits that have data of their own. Also fills in the inputs that `options` leaves open."""
-    others = [str(task.target) for task in tasks.values()]
+    others = [name for task in tasks.values() for name in task.label_columns() + task.input_columns()]
     others += [column for column in (options.sample_weight, options.group_by) if column]
     tables = {}
     for split, source in options.given().items():
         if isinstance(source, str) and source.endswith(IN_MEMORY):
             raise PlaitError("its data was a table in memory. Name a file to use in its place.")
-        wanted = [*(options.inputs or USUAL_INPUTS), *others]
+        wanted = [
+            name for name in [*(options.inputs or USUAL_INPUTS), *others, *options.exclude] if name != REST
+        ]
         tables[split] = read_table(source, wanted, options, name=f"the {split} table")
         if not len(tables[split]):
             raise PlaitError(f"{tables[split].name} has no rows. Give it some, or remove `{split}`.")
 
-    first = next(iter(tables.values()))
-    per_word = any(task.per_word for task in tasks.values())
-    options.inputs = {
-        column: kind or ("words" if per_word or first[column].is_list else "text")
-        for column, kind in (options.inputs or {_only_input(first, others): None}).items()
-    }
+    options.inputs = _inputs(next(iter(tables.values())), options, others, tasks)
     for task_name, task in tasks.items():
-        if folded(str(task.target)) in map(folded, options.inputs):
+        if task.target and folded(task.target) in map(folded, options.inputs):
             raise PlaitError(f"{task.target!r} is both an input and the target of {task_name!r}. Remove one.")
 
     if "train" in tables and all(task.head for task in tasks.values()):
         raise PlaitError("its tasks only score other tasks' heads. Give its rows as `validation` or `test`.")
-    for column in options.inputs if "train" in tables else ():
-        if not (_cells(tables["train"][column]).str.strip_chars() != "").any():
+    for column in options.inputs if "train" in tables and len(options.inputs) == 1 else ():
+        if not tables["train"][column].as_written().contents().str.contains(r"\S").any():
             raise PlaitError(f"the input {column!r} is empty in every row of {tables['train'].name}.")
     return tables
 
@@ -85,6 +83,24 @@ def hold_out_shares(
     return tables
 
 
+def _inputs(
+    table: Table, options: DatasetOptions, others: list[str], tasks: Mapping[str, TaskKind]
+) -> dict[str, str | None]:
+    """Every input column, with its kind. Targets and weights are never among those that `*` stands for."""
+    named = dict(options.inputs or {_only_input(table, others + options.exclude): None})
+    taken = {table[name].values.name for name in options.exclude}
+    if REST in named:
+        rest = named.pop(REST)
+        taken |= {table[name].values.name for name in [*named, *others] if name in table}
+        named = {name: rest for name in table.frame.columns if name not in taken} | named
+    if not named:
+        raise PlaitError(f"{table.name} has no column left to read. Add one, or exclude fewer.")
+    kinds = {name: kind or infer_kind(table, name, alone=len(named) == 1) for name, kind in named.items()}
+    if any(task.per_word for task in tasks.values()):
+        return {name: named[name] or ("words" if kind == "text" else kind) for name, kind in kinds.items()}
+    return dict(kinds)
+
+
 def _only_input(table: Table, others: list[str]) -> str:
     left = [column for column in table.frame.columns if folded(column) not in map(folded, others)]
     usual = [column for column in left if folded(column) in USUAL_INPUTS]
@@ -102,15 +118,11 @@ def _held_out_rows(share: float | str | None, size: int) -> int:
 
 def _keys(table: Table, columns: Sequence[str]) -> pl.Series:
     """A string for each row, which is the same where these columns are."""
-    cells = pl.DataFrame({str(n): _cells(table[name]) for n, name in enumerate(columns)})
+    cells = pl.DataFrame({str(n): table[name].contents() for n, name in enumerate(columns)})
     return cells.select(pl.concat_str(pl.all(), separator="\0")).to_series()
-
-
-def _cells(column: Column) -> pl.Series:
-    return column.lists().list.join(" ").fill_null("") if column.is_list else column.texts()
 
 
 def _classes(table: Table, tasks: Mapping[str, TaskKind]) -> list[tuple[np.ndarray, np.ndarray]]:
     ordered = sorted(tasks.values(), key=lambda task: task.per_word)  # a row's own label stratifies best
-    found = (task.classes(table[str(task.target)]) for task in ordered)
+    found = (task.classes(table[str(task.target)]) for task in ordered if task.target)
     return [(classes.owners(), classes.values) for classes in found if classes is not None]

@@ -7,26 +7,17 @@ them, and collates all the views of a step for one pass through its encoder. Onl
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
-
 from plait.data.column import Column
+from plait.inputs.views import Request, Stored, View
 
 if TYPE_CHECKING:
     from torch import nn
 
-
-class View(ABC):
-    """What a task reads of each row."""
-
-    units: np.ndarray  # how many feature vectors each row gives
-    costs: np.ndarray  # the share of a micro-batch's memory that each row takes
-
-
-Request = tuple[View, np.ndarray]  # a view, and the rows wanted of it
+Columns = Mapping[str, Any]  # a table's input columns of one modality, as their kinds read them
 
 
 class Encoded(ABC):
@@ -34,7 +25,7 @@ class Encoded(ABC):
 
     @abstractmethod
     def pooled(self) -> View:
-        """One feature vector a row."""
+        """One feature vector a row. Each call gives the same view, so that its readers share their work."""
 
     def notes(self) -> list[str]:
         """What a user should know about how the rows were read, such as cuts."""
@@ -45,13 +36,15 @@ class Modality(ABC):
     """The preprocessing that a family of input kinds shares. It is saved with the model."""
 
     name: ClassVar[str]
+    needs_body: bool = False  # whether its features are too raw for a linear head
     width: int  # of a feature vector
+    wide_size: int = 0  # how many ids it has for a wide part
     learning_rate: float = 1e-3
 
     @classmethod
     @abstractmethod
-    def create(cls, options: Any) -> Self:
-        """A new one, from the config's section `model.<name>`, or from `None` where there is none."""
+    def create(cls, options: Any, training: Sequence[Columns]) -> Self:
+        """A new one, from the config's section `model.<name>` (or `None`) and the training tables."""
 
     @classmethod
     @abstractmethod
@@ -62,19 +55,32 @@ class Modality(ABC):
         """Write any files, and return the rest as JSON."""
 
     @abstractmethod
-    def encode(self, columns: Sequence[Any]) -> Encoded:
-        """Takes what its input kinds read."""
+    def encode(self, columns: Columns) -> Encoded: ...
+
+    def absent(self, rows: int) -> View:
+        """What stands in for it in a table that has none of its columns."""
+        return Stored.zeros(rows, self.width)
 
     @abstractmethod
-    def collate(self, requests: Sequence[Request]) -> Any:
-        """The encoder's input. What several requests have in common stands in it once."""
+    def collate(self, requests: Sequence[Request], seed: int | None = None) -> Any:
+        """The encoder's input. What several requests have in common stands in it once.
+
+        Only training steps have a `seed`. Augmentation must follow from it and the row alone.
+        """
 
     @abstractmethod
     def build_encoder(self, pretrained: bool, dropout: float | None) -> nn.Module:
-        """A module from `collate`'s result to one `[units, width]` tensor per request."""
+        """A module from `collate`'s result to one `[units, width]` tensor per request.
+
+        Its attribute `model`, if it has one, is the stack of layers that `trained_layers` counts.
+        """
 
     def settings(self) -> dict[str, Any]:
         """Its section of the config, with the derived defaults written out."""
+        return {}
+
+    def pace(self, rows: int) -> dict[str, float]:
+        """The `batch_size`, `epochs` and so on that suit so many rows, where the usual ones do not."""
         return {}
 
 
@@ -85,3 +91,7 @@ class InputKind(ABC):
     @abstractmethod
     def read(self, column: Column) -> Any:
         """Check a column, and put it in the form that the modality encodes."""
+
+    def claims(self, sample: Column, alone: bool) -> bool:
+        """Whether a column with no stated kind is of this one. `alone` says that it is the only input."""
+        return False

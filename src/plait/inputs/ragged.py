@@ -21,6 +21,15 @@ class Ragged:
         return cls(np.fromiter(chain.from_iterable(rows), np.int32, lengths.sum()), lengths)
 
     @classmethod
+    def singles(cls, values: np.ndarray) -> Ragged:
+        return cls(values, np.ones(len(values), np.int64))
+
+    @classmethod
+    def repeated(cls, row: Sequence[int], where: np.ndarray) -> Ragged:
+        """The same row wherever the flag is set, and an empty one elsewhere."""
+        return cls(np.tile(np.array(row, np.int32), where.sum()), where * len(row))
+
+    @classmethod
     def stack(cls, parts: Sequence[Ragged]) -> Ragged:
         """The rows of all parts, one part after another."""
         return cls(np.concatenate([p.values for p in parts]), np.concatenate([p.lengths for p in parts]))
@@ -46,6 +55,11 @@ class Ragged:
     def owners(self) -> np.ndarray:
         """The row of each value."""
         return np.repeat(np.arange(len(self)), self.lengths)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Each row's total of numbers that are laid out as its values are."""
+        sums = np.bincount(self.owners(), values, len(self))
+        return sums if values.dtype.kind == "f" else sums.astype(np.int64)
 
     def take(self, rows: np.ndarray) -> Ragged:
         return self.cut(rows, 0, self.lengths[rows])

@@ -1,125 +1,65 @@
-"""A table encoded once for the tasks that read it, and the micro-batches that are cut from it."""
+"""A table encoded once for the tasks that read it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plait.data.table import Table
 from plait.errors import listing, within
-from plait.inputs import INPUT_KINDS
-from plait.inputs.base import Encoded, Modality, Request, View
-from plait.inputs.ragged import Ragged, runs_within
-from plait.model.schema import Inputs, Schema
-from plait.tasks.base import Targets, TaskKind
+from plait.inputs.ragged import Ragged, spans
+from plait.inputs.reading import Reading
+from plait.inputs.views import Stored, View
+from plait.model.blueprint import Blueprint
+from plait.model.feed import row_costs
+from plait.tasks.base import TaskKind
+from plait.tasks.lesson import Lesson
 
-Views = Mapping[str, View]  # by modality
-
-
-def encode(modalities: Mapping[str, Modality], table: Table, inputs: Inputs) -> dict[str, Encoded]:
-    columns: dict[str, list[Any]] = {}
-    for column, name in inputs.items():
-        kind = INPUT_KINDS[name]
-        columns.setdefault(kind.modality.name, []).append(kind.read(table[column]))
-    return {name: modality.encode(columns[name]) for name, modality in modalities.items() if name in columns}
-
-
-def units(views: Views) -> np.ndarray:
-    return next(iter(views.values())).units
-
-
-def row_costs(readers: Sequence[Views]) -> np.ndarray:
-    """Views of the same rows mostly share their work, so the largest stands for them all."""
-    return np.max([np.sum([view.costs for view in views.values()], axis=0) for views in readers], axis=0)
-
-
-def sample_weights(table: Table, schema: Schema, required: bool = False) -> np.ndarray:
-    """Only training rows must have them."""
-    if schema.sample_weight is None or not (required or schema.sample_weight in table):
-        return np.ones(len(table))
-    column = table[schema.sample_weight]
-    weights = column.numbers()
-    bad = ~(weights[:, 0] >= 0) | (weights.shape[1] > 1)
-    if bad.any():
-        raise column.error(int(bad.argmax()), "a sample weight must be one number, 0 or above.")
-    return weights[:, 0]
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """One task's part of a table."""
-
-    views: Views
-    values: Ragged
-    weights: Ragged  # [units, terms]
-    labelled: np.ndarray
-    trainable: np.ndarray  # the labelled rows that have any weight
+if TYPE_CHECKING:
+    from plait.model.network import Network
 
 
 class Examples:
-    def __init__(
-        self, modalities: Mapping[str, Modality], tasks: Mapping[str, TaskKind], table: Table, schema: Schema
-    ) -> None:
-        self.rows = len(table)
+    def __init__(self, blueprint: Blueprint, tasks: Mapping[str, TaskKind], reading: Reading) -> None:
+        self.rows = len(reading.table)
+        self.weights = reading.weights if reading.weight_column else None
         self.lessons: dict[str, Lesson] = {}
-        self.notes: list[str] = []
-        encoded = encode(modalities, table, schema.inputs)
-        weights = sample_weights(table, schema)
+        stand_ins: dict[str, View] = {}
         for name, task in tasks.items():
             with within(f"task {name!r}"):
-                views, column = task.views(encoded), table[str(task.target)]
-                targets = task.targets(column).weighted(weights)
-                wrong = (targets.counts > 0) & (targets.counts != units(views))
-                for row in np.flatnonzero(wrong)[:1]:
-                    problem = (
-                        f"{targets.counts[row]} labels for {units(views)[row]} words. Give one for each."
-                    )
-                    raise column.error(row, problem)
-            self.lessons[name] = _lesson(views, targets, len(task.terms()))
-            self.notes += _unseen_note(name, targets)
-        self.notes += [note for inputs in encoded.values() for note in inputs.notes()]
-        self.costs = row_costs([lesson.views for lesson in self.lessons.values()])
+                self.lessons[name] = lesson = task.lesson(reading)
+            lesson.views = blueprint.completed(task.head or name, lesson.views, stand_ins)
+            if unseen := lesson.targets.unseen:
+                labels = f"{sum(unseen.values()):,} labels that training never had ({listing(unseen, 5)})"
+                reading.note(f"task {name!r} has {labels}; they count as wrong")
+        self.notes = reading.notes()
+        self.costs = row_costs(lesson.views for lesson in self.lessons.values())
 
+    def store_features(self, network: Network) -> None:
+        """Run the frozen encoders now, and never again. Their features go to a file that the system caches.
 
-@dataclass(frozen=True)
-class Feed:
-    """The network's input for one micro-batch."""
-
-    batches: dict[str, Any] = field(default_factory=dict)  # by modality
-    # For each reader, and each table that it reads, which answers of which encoders are its own.
-    readers: dict[str, list[list[tuple[str, int]]]] = field(default_factory=dict)
-
-
-def collate(modalities: Mapping[str, Modality], asked: Sequence[tuple[str, Views, np.ndarray]]) -> Feed:
-    """Takes, for each reader and table, its name, views and rows."""
-    feed = Feed()
-    requests: dict[str, list[Request]] = {}
-    for reader, views, rows in asked:
-        answers = [(modality, len(requests.setdefault(modality, []))) for modality in views]
-        feed.readers.setdefault(reader, []).append(answers)
-        for modality, view in views.items():
-            requests[modality].append((view, rows))
-    feed.batches.update({name: modalities[name].collate(own) for name, own in requests.items()})
-    return feed
-
-
-def micro_batches(costs: np.ndarray, most: int | None, room: float) -> Iterator[np.ndarray]:
-    """Places of rows, in groups that cost at most `room`. Rows of like cost go together."""
-    if costs.sum() <= room and len(costs) <= (most or len(costs)):
-        return iter([np.arange(len(costs))] if len(costs) else [])
-    order = np.argsort(-costs, kind="stable")
-    return (order[run] for run in runs_within(costs[order], room, most))
-
-
-def _lesson(views: Views, targets: Targets, terms: int) -> Lesson:
-    weights = Ragged(targets.weights.reshape(-1, terms), targets.counts)
-    trainable = np.bincount(weights.owners(), weights.values.sum(axis=1), len(weights)) > 0
-    return Lesson(views, Ragged(targets.values, targets.counts), weights, targets.counts > 0, trainable)
-
-
-def _unseen_note(task: str, targets: Targets) -> list[str]:
-    if not targets.unseen:
-        return []
-    count, labels = sum(targets.unseen.values()), listing(targets.unseen, 5)
-    return [f"task {task!r} has {count:,} labels that training never had ({labels}); they count as wrong"]
+        All rows run in one fixed order, so that a resumed run gets the same bits.
+        """
+        frozen, lessons = network.frozen(), [own for own in self.lessons.values() if own.fixed]
+        views = {
+            view: name
+            for lesson in lessons
+            for name, view in lesson.views.items()
+            if name in frozen and not view.varies and not isinstance(view, Stored) and view.units.any()
+        }
+        if not views:
+            return
+        stored = {}
+        for view, name in views.items():
+            with TemporaryFile() as file:
+                shape = int(view.units.sum()), network.blueprint.modalities[name].width
+                stored[view] = Ragged(np.asarray(np.memmap(file, np.float32, "w+", shape=shape)), view.units)
+        for rows, features in network.sweep({view: (None, {name: view}) for view, name in views.items()}):
+            for view, own in stored.items():
+                own.values[spans(own.starts[rows], own.lengths[rows])] = features[view]
+        stand_ins = {view: Stored(features, view.wide) for view, features in stored.items()}
+        for lesson in lessons:
+            lesson.views = {name: stand_ins.get(view, view) for name, view in lesson.views.items()}
+        self.costs = row_costs(lesson.views for lesson in self.lessons.values())

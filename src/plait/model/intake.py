@@ -27,16 +27,23 @@ class Intake:
         self.table = read_table(self._named(data), [], name="the input") if bare else self._read(data)
 
     def feeds(
-        self, names: str | Sequence[str] | None, scoring: bool = False, quiet: bool = False
+        self,
+        names: str | Sequence[str] | None,
+        scoring: bool = False,
+        quiet: bool = False,
+        among: Sequence[str] | None = None,
     ) -> dict[str, Schema]:
-        """For each task that can run, how it reads the table. Tasks that were named must all run."""
+        """For each task that can run, how it reads the table. Tasks that were named must all run.
+
+        With no names, it tries those that it is to look `among`, or else all.
+        """
         tasks = self.blueprint.tasks
         feeds, skipped = {}, []
-        for name in list(tasks) if names is None else [names] if isinstance(names, str) else names:
+        for name in (among or list(tasks)) if names is None else [names] if isinstance(names, str) else names:
             if name not in tasks:
                 raise PlaitError(f"The model has no task {name!r}. {suggestion(name, tasks)}")
             schemas = self._schemas_of(name)
-            targets = [str(tasks[name].target)] if scoring else []
+            targets = tasks[name].input_columns() + (tasks[name].label_columns() if scoring else [])
             if (schema := self._feed(schemas, scoring)) and all(target in self.table for target in targets):
                 feeds[name] = schema
             else:
@@ -44,7 +51,7 @@ class Intake:
         if scoring and names is None:  # a column of one task's labels is not another's, whatever its name
             direct = [name for name, schema in feeds.items() if schema in self._schemas_of(name)]
             for name in feeds.keys() - direct:
-                if tasks[name].target in [tasks[other].target for other in direct]:
+                if tasks[name].target and tasks[name].target in [tasks[other].target for other in direct]:
                     skipped.append(f"{name} needs {listing(self._schemas_of(name)[0].inputs)}")
                     del feeds[name]
         for name in feeds if not (scoring or quiet) else ():
@@ -61,7 +68,9 @@ class Intake:
         return [self.blueprint.datasets[dataset] for dataset in self.blueprint.tasks[task].dataset]
 
     def _feed(self, schemas: Sequence[Schema], scoring: bool) -> Schema | None:
-        for schema in schemas:
+        for schema in sorted(
+            schemas, key=lambda own: -len(own.inputs)
+        ):  # the one that uses most of the table
             if all(column in self.table for column in schema.inputs):
                 return schema
         # A lone text serves under any trained name. It is read as that column always is, except for
@@ -74,13 +83,19 @@ class Intake:
         return None
 
     def _read(self, data: Any) -> Table:
-        wanted = [*self.kinds, *(str(task.target) for task in self.blueprint.tasks.values())]
+        tasks = self.blueprint.tasks.values()
+        wanted = [
+            *self.kinds,
+            *(name for task in tasks for name in task.input_columns() + task.label_columns()),
+        ]
         renames = [pair for schema in self.schemas for pair in schema.rename.items()]
         wanted, options = wanted + [old for old, _ in renames], FileOptions()
         if isinstance(data, str | Path) and Path(data).suffix.lower() not in EXTENSIONS:
             if not Path(data).exists():
                 raise PlaitError(f"There is no file {str(data)!r}. If this is a text, put it in a list.")
             options.format = next((schema.format for schema in self.schemas if schema.format), None)
+        if isinstance(data, str | Path):
+            options.unit = next((schema.unit for schema in self.schemas if schema.unit != "line"), "line")
         table = read_table(data, wanted, options, name="the input")
         # Datasets may each rename the same column in their own way, so it gets all its new names.
         aliases = {new: table[old].values for old, new in renames if old in table and new not in table}

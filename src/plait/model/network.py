@@ -1,45 +1,105 @@
-"""The torch side of a model: an encoder for each modality, and a head for each task."""
+"""The torch side of a model: encoders, a body, heads and a wide part."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from plait.engine.devices import room, send
+from plait.inputs.table.encoder import Lookup
+from plait.inputs.views import Views
 from plait.model.blueprint import Blueprint
-from plait.model.examples import Feed
+from plait.model.feed import Ask, Block, Feed, collate, micro_batches, row_costs
+from plait.model.named import Named
+
+
+class Answer(NamedTuple):
+    features: Tensor
+    outputs: Tensor  # the features again, for a reader with no head
 
 
 class Network(nn.Module):
     def __init__(self, blueprint: Blueprint, pretrained: bool, dropout: float | None = None) -> None:
         super().__init__()
-        modalities, tasks = blueprint.modalities.items(), blueprint.tasks.items()
-        self.encoder = Named({name: kind.build_encoder(pretrained, dropout) for name, kind in modalities})
-        self.heads = Named({name: task.build_head(blueprint.width(name)) for name, task in tasks})
+        self.blueprint, modalities, tasks = blueprint, blueprint.modalities, blueprint.tasks
+        self.encoder = Named(
+            {name: own.build_encoder(pretrained, dropout) for name, own in modalities.items()}
+        )
+        sharing = [name for name in tasks if blueprint.has_body(name)]
+        self.body = blueprint.body.build(blueprint.width(sharing[0]), sharing, dropout) if sharing else None
+
+        heads, wide = {}, {}
+        for name, task in tasks.items():
+            width = self.body.width if self.body and name in sharing else blueprint.width(name)
+            heads[name] = task.head_on(self.encoder[own] if (own := task.modality()) else None, width)
+            if not own and (size := sum(modalities[read].wide_size for read in blueprint.reads(name))):
+                wide[name] = Lookup(size, heads[name](torch.zeros(1, width)).shape[1], deviation=0.0)
+        self.heads, self.wide = Named(heads), Named(wide)
+        self.place: Tensor
+        self.register_buffer("place", torch.empty(0), persistent=False)
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return self.place.device
 
-    def forward(self, feed: Feed) -> dict[str, Tensor]:
-        """Each encoder runs once. Returns the features that each reader asked for."""
-        answers = {modality: self.encoder[modality](batch) for modality, batch in feed.batches.items()}
-        return {
-            reader: _cat([_cat([answers[modality][n] for modality, n in part], 1) for part in parts], 0)
-            for reader, parts in feed.readers.items()
+    def frozen(self) -> list[str]:
+        """The modalities whose encoders have weights, none of which learn."""
+        learns = {
+            name: [p.requires_grad for p in self.encoder[name].parameters()]
+            for name in self.blueprint.modalities
         }
+        return [name for name, own in learns.items() if own and not any(own)]
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen encoder has no dropout, so that it gives a row the same features each time."""
+        super().train(mode)
+        for name in self.frozen():
+            self.encoder[name].eval()
+        return self
+
+    def forward(self, feed: Feed) -> dict[str, Answer]:
+        """Each encoder runs once, and so does the body."""
+        device, body = self.device, self.body
+        encoded = {modality: self.encoder[modality](batch) for modality, batch in feed.batches.items()}
+        if feed.body:
+            tasks = dict.fromkeys(reader.task for reader in feed.readers.values() if not reader.blocks)
+            shared = body(_assembled(feed.body, encoded, device), list(tasks))  # type: ignore[misc]
+
+        answers = {}
+        for name, reader in feed.readers.items():
+            if reader.blocks:
+                features = _assembled(reader.blocks, encoded, device)
+            else:
+                features = shared[reader.task]
+                if reader.places is not None:
+                    features = features.index_select(0, send(reader.places, device))
+                features = body.tower(reader.task, features)  # type: ignore[union-attr, arg-type]
+            outputs = self.heads[reader.task](features) if reader.task else features
+            if reader.task and reader.wide:
+                ids = send(np.concatenate(reader.wide, dtype=np.int64), device)
+                outputs = outputs + self.wide[reader.task](ids).sum(1)
+            answers[name] = Answer(features, outputs.float())
+        return answers
+
+    @torch.no_grad()
+    def sweep(
+        self, readers: Mapping[Any, tuple[str | None, Views]], most: int | None = None
+    ) -> Iterator[tuple[np.ndarray, dict[Any, np.ndarray]]]:
+        """Run every row of a table once for all its readers. Yields some rows, and their outputs."""
+        costs = row_costs(views for _, views in readers.values())
+        for rows in micro_batches(costs, most, room(self.device)):
+            asked = [Ask(name, task, views, rows) for name, (task, views) in readers.items()]
+            answers = self(collate(self.blueprint, asked))
+            yield rows, {name: answer.outputs.cpu().numpy() for name, answer in answers.items()}
 
 
-class Named(nn.Module):
-    """A `ModuleDict` that takes any name. Users' columns are called `type`, `items` or `user.age`."""
+def _assembled(blocks: Sequence[Block], encoded: Mapping[str, list[Tensor]], device: torch.device) -> Tensor:
+    def features(part: Any) -> Tensor:
+        return encoded[part[0]][part[1]] if isinstance(part, tuple) else send(part, device)
 
-    def __init__(self, modules: Mapping[str, nn.Module]) -> None:
-        super().__init__()
-        self._modules.update(modules)
-
-    def __getitem__(self, name: str) -> nn.Module:
-        module = self._modules[name]
-        assert module is not None
-        return module
+    return _cat([_cat([features(part) for part in block], 1) for block in blocks], 0)
 
 
 def _cat(tensors: list[Tensor], dim: int) -> Tensor:

@@ -24,3 +24,6 @@ class Schema(FileOptions):
     inputs: dict[str, InputName] = {}
     sample_weight: str | None = None
     """The column of each row's weight in the loss."""
+
+    def modalities(self) -> set[str]:
+        return {INPUT_KINDS[kind].modality.name for kind in self.inputs.values()}

@@ -18,7 +18,7 @@ def scoring_workload(network: Network, intake: Intake, names: str | Sequence[str
     examples = {}
     for home in dict.fromkeys(homes.values()):
         own = {name: task for name, task in tasks.items() if homes[name] == home}
-        encoded = Examples(blueprint.modalities, own, table.without(feeds[home].missing), feeds[home])
+        encoded = Examples(blueprint, own, blueprint.reading(table, feeds[home]))
         for note in encoded.notes:
             warn(f"{table.name}: {note}.")
         examples[home] = {"test": encoded}

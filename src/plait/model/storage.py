@@ -8,6 +8,7 @@ from plait.engine.run import Run
 from plait.errors import PlaitError, within
 from plait.inputs import INPUT_KINDS
 from plait.model.blueprint import Blueprint
+from plait.model.bodies import AnyBody
 from plait.model.schema import Schema
 from plait.options import Options
 from plait.tasks import AnyTask
@@ -20,6 +21,7 @@ class Manifest(Options):
     format: int
     datasets: dict[str, Schema]
     tasks: dict[str, AnyTask]
+    body: AnyBody
     modalities: dict[str, dict[str, Any]]
 
 
@@ -35,7 +37,11 @@ def find(path: str | Path) -> Path:
 def save_blueprint(folder: Path, blueprint: Blueprint) -> None:
     modalities = {name: modality.save(folder) for name, modality in blueprint.modalities.items()}
     manifest = Manifest(
-        format=FORMAT, datasets=blueprint.datasets, tasks=blueprint.tasks, modalities=modalities
+        format=FORMAT,
+        datasets=blueprint.datasets,
+        tasks=blueprint.tasks,
+        body=blueprint.body,
+        modalities=modalities,
     )
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
 
@@ -53,4 +59,4 @@ def load_blueprint(folder: Path) -> Blueprint:
         manifest = Manifest.parse(content)
     known = {kind.modality.name: kind.modality for kind in INPUT_KINDS.values()}
     modalities = {name: known[name].load(folder, saved) for name, saved in manifest.modalities.items()}
-    return Blueprint(modalities, manifest.datasets, manifest.tasks)
+    return Blueprint(modalities, manifest.datasets, manifest.tasks, manifest.body)

@@ -1,31 +1,34 @@
 """A model and its examples, as the engine trains and scores them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from plait.engine.devices import room, send
 from plait.engine.workload import Batch, Goal, Outcome, Rows, Seen, Source, Workload
-from plait.inputs.ragged import Ragged
+from plait.errors import PlaitError
 from plait.model import storage
 from plait.model.blueprint import Blueprint
-from plait.model.examples import Examples, Feed, collate, micro_batches
+from plait.model.examples import Examples
+from plait.model.feed import Ask, Feed, collate, fits, micro_batches
 from plait.model.network import Network
-from plait.tasks.base import Scored, TaskKind
+from plait.tasks.base import Attempt, Scored, TaskKind
+from plait.tasks.lesson import Targets
 
-HEAD_LEARNING_RATE = 3e-3  # heads start from nothing, so they move faster than a pretrained encoder
+NEW_LEARNING_RATE = 3e-3  # what starts from nothing moves faster than a pretrained encoder
+WIDE_OPTIMIZER = {"kind": "ftrl", "learning_rate": 0.1}
+WEIGHTED = "weighted_"
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(NamedTuple):
     feed: Feed
-    values: dict[str, Ragged]
-    weights: dict[str, np.ndarray]
+    targets: dict[str, Targets]
+    row_weights: dict[str, np.ndarray]  # for weighted metrics
 
 
 class ModelWorkload(Workload):
@@ -43,74 +46,100 @@ class ModelWorkload(Workload):
         self.blueprint, self.module, self.examples, self.sources = blueprint, network, examples, sources
         self.owners = {name: task.head or name for name, task in tasks.items()}
         self.kinds = {name: blueprint.tasks[owner] for name, owner in self.owners.items()}
-        self.goals = {
-            name: Goal(
-                datasets=task.dataset,
-                weight=0.0 if task.head else task.weight,
-                metric=task.main_metric(),
-                merits={key: metric.merit for key, metric in task.metrics().items()},
-                terms=task.terms(),
-                scored_apart=task.dataset if len(task.dataset) > 1 else (),
-            )
-            for name, task in tasks.items()
-        }
+        self.goals = {name: self._goal(task) for name, task in tasks.items()}
 
-    def prepare(self, split: str, rows: Rows, most: int | None) -> list[Batch]:
-        tables = [self.examples[name][split] for name in rows]
-        numbers = np.concatenate(list(rows.values()))
-        homes = np.repeat(np.arange(len(rows)), [len(own) for own in rows.values()])
-        costs = np.concatenate([table.costs[own] for table, own in zip(tables, rows.values(), strict=True)])
-        batches = []
-        for places in micro_batches(costs, most, room(self.module.device)):
-            chosen = [(table, numbers[places[homes[places] == home]]) for home, table in enumerate(tables)]
-            batches.append(self._batch(chosen, training=split == "train"))
-        return [batch for batch in batches if batch.rows]
+    def _goal(self, task: TaskKind) -> Goal:
+        merits = {key: metric.merit for key, metric in task.metrics().items()}
+        tables = [table for name in task.dataset for table in self.examples[name].values()]
+        if task.weighs and any(table.weights is not None for table in tables):
+            merits |= {WEIGHTED + key: merit for key, merit in merits.items()}
+        return Goal(
+            datasets=task.dataset,
+            weight=0.0 if task.head else task.weight,
+            metric=task.main_metric(),
+            merits=merits,
+            terms=task.terms(),
+            scored_apart=task.dataset if len(task.dataset) > 1 else (),
+            supervised=task.supervised,
+        )
 
-    def _batch(self, chosen: Sequence[tuple[Examples, np.ndarray]], training: bool) -> Batch:
+    def begin(self, epochs: float) -> None:
+        self.module.train()
+        for splits in self.examples.values() if epochs > 1 else ():
+            for split in splits.keys() - {"test"}:
+                splits[split].store_features(self.module)
+
+    def prepare(self, split: str, rows: Rows, most: int | None, seed: int | None = None) -> list[Batch]:
+        whole = [(self.examples[name][split], own) for name, own in rows.items()]
+        costs = np.concatenate([table.costs[own] for table, own in whole])
+        if fits(costs, most, space := room(self.module.device)):
+            groups = [whole]
+        else:
+            numbers = np.concatenate(list(rows.values()))
+            homes = np.repeat(np.arange(len(rows)), [len(own) for own in rows.values()])
+            groups = [
+                [(table, numbers[places[homes[places] == home]]) for home, (table, _) in enumerate(whole)]
+                for places in micro_batches(costs, most, space)
+            ]
+        return [batch for chosen in groups if (batch := self._batch(chosen, split == "train", seed)).rows]
+
+    def _batch(
+        self, chosen: Sequence[tuple[Examples, np.ndarray]], training: bool, seed: int | None
+    ) -> Batch:
         """A task reads only the rows that it has labels for, so an absent one never runs its head."""
-        asked, values, weights = [], dict[str, list[Ragged]](), dict[str, list[np.ndarray]]()
+        asked, parts, row_weights = [], dict[str, list[Targets]](), {}
         for table, rows in chosen:
             for task, lesson in table.lessons.items():
-                own = rows[(lesson.trainable if training else lesson.labelled)[rows]]
+                own = lesson.among(rows, training)
                 if len(own) and (self.goals[task].weight or not training):
-                    asked.append((task, lesson.views, own))
-                    values.setdefault(task, []).append(lesson.values.take(own))
-                    weights.setdefault(task, []).append(lesson.weights.take(own).values)
-        content = Content(
-            collate(self.blueprint.modalities, asked),
-            {task: Ragged.stack(parts) for task, parts in values.items()},
-            {task: np.concatenate(parts) for task, parts in weights.items()},
-        )
+                    portion = lesson.take(own, seed)
+                    asked.append(Ask(task, self.owners[task], portion.views, portion.rows))
+                    parts.setdefault(task, []).append(portion.targets)
+                    if table.weights is not None and not training:  # such a batch has one table
+                        row_weights[task] = table.weights[own]
+        targets = {task: Targets.stack(own) for task, own in parts.items()}
         by_term = {
             (task, term): weight
-            for task, own in content.weights.items()
-            for term, weight in zip(self.goals[task].terms, own.sum(axis=0).tolist(), strict=True)
+            for task, own in targets.items()
+            for term, weight in zip(self.goals[task].terms, own.weights.sum(0, float).tolist(), strict=True)
             if weight
         }
-        return Batch(by_term, {task: len(own) for task, own in content.values.items()}, content)
+        content = Content(collate(self.blueprint, asked, seed), targets, row_weights)
+        return Batch(by_term, {task: len(own.counts) for task, own in targets.items()}, content)
 
     def forward(self, batch: Batch) -> Outcome:
         content: Content = batch.content
-        outcome = Outcome({}, {})
-        for task, features in self.module(content.feed).items():
-            outputs = self.module.heads[self.owners[task]](features).float()
-            targets = torch.from_numpy(content.values[task].values)
-            weights = send(content.weights[task].astype(np.float32), outputs.device)
-            losses = self.kinds[task].losses(outputs, send(targets, outputs.device))
-            totals = (losses.view_as(weights) * weights).sum(0)
-            for term, total in zip(self.goals[task].terms, totals, strict=True):
+        outcome, heads = Outcome({}, {}), self.module.heads
+        for task, (features, outputs) in self.module(content.feed).items():
+            own, device, terms = content.targets[task], outputs.device, self.goals[task].terms
+            head, values = heads[self.owners[task]], send(own.values, device)
+            losses, shown = self.kinds[task].assess(
+                Attempt(head, features, outputs, values, own.counts, own.records)
+            )
+            for term, total in zip(terms, _totals(losses, own.weights), strict=True):
                 if (task, term) in batch.weights:
                     outcome.totals[task, term] = total
-            counts = torch.from_numpy(content.values[task].lengths)
-            outcome.seen[task] = {"outputs": outputs.detach(), "targets": targets, "counts": counts}
+            outcome.seen[task] = {
+                "outputs": shown.outputs.detach(),
+                "targets": shown.targets,
+                "counts": torch.from_numpy(shown.counts),
+                "records": list(shown.records),
+            }
+            if task in content.row_weights:
+                outcome.seen[task]["weights"] = torch.from_numpy(content.row_weights[task])
         return outcome
 
     def score(self, task: str, seen: Sequence[Seen], brief: bool) -> dict[str, Any]:
         kind, scored = self.kinds[task], _scored(seen)
+        kind.read_head(self.module.heads[self.owners[task]])
         metrics = {
             name: m for name, m in kind.metrics().items() if not brief or name == self.goals[task].metric
         }
         scores: dict[str, Any] = {name: metric.compute(scored) for name, metric in metrics.items()}
+        if kind.weighs and any("weights" in part for part in seen):
+            weights = torch.cat([part.get("weights", torch.ones(len(part["counts"]))) for part in seen])
+            weighted = replace(scored, weights=weights.numpy())
+            scores |= {WEIGHTED + name: metric.compute(weighted) for name, metric in metrics.items()}
         scores["per_class"] = None if brief else kind.per_class(scored) or None
         return {name: value for name, value in scores.items() if value is not None}
 
@@ -130,24 +159,46 @@ class ModelWorkload(Workload):
                 setattr(self.blueprint.tasks[name], key, value)
 
     def describe(self, folder: Path) -> None:
+        for name, task in self.blueprint.tasks.items():
+            task.read_head(self.module.heads[name])
         storage.save_blueprint(folder, self.blueprint)
 
     def costs(self, split: str, dataset: str, rows: np.ndarray) -> np.ndarray:
         return self.examples[dataset][split].costs[rows]
 
-    def encoder(self, sharded: bool = False) -> nn.Module:
-        encoder: Any = self.module.encoder["text"]
-        if sharded:
-            encoder.run_in_lockstep()
+    def stacks(self) -> list[nn.Module]:
+        encoders: list[Any] = list(self.module.encoder.children())
+        return [encoder.model for encoder in encoders if hasattr(encoder, "model")]
+
+    def to_shard(self) -> nn.Module:
+        encoder: Any = dict(self.module.encoder.named_children()).get("text")
+        if encoder is None or not all("text" in own.modalities() for own in self.blueprint.datasets.values()):
+            raise PlaitError("shard: only a text encoder that every dataset runs can be sharded.")
+        encoder.run_in_lockstep()
         return encoder.model
+
+    def lazy_tables(self) -> list[Tensor]:
+        return [own.weight for own in self.module.modules() if getattr(own, "lazy", False)]  # type: ignore[misc]
 
     def part_of(self, parameter: str) -> str:
         return parameter.partition(".")[0]
 
-    def learning_rates(self) -> Mapping[str, float]:
-        encoder = min(modality.learning_rate for modality in self.blueprint.modalities.values())
-        return {"encoder": encoder, "heads": HEAD_LEARNING_RATE}
+    def usual_optimizers(self) -> Mapping[str, Mapping[str, Any]]:
+        rates = {name: own.learning_rate for name, own in self.blueprint.modalities.items()}
+        parts = {"encoder": min(rates.values())} | {f"encoder.{name}": rate for name, rate in rates.items()}
+        parts |= {"body": NEW_LEARNING_RATE, "heads": NEW_LEARNING_RATE}
+        return {part: {"learning_rate": rate} for part, rate in parts.items()} | {"wide": WIDE_OPTIMIZER}
+
+
+def _totals(losses: Tensor, weights: np.ndarray) -> Sequence[Tensor]:
+    """For each term. One loss a unit may count in several terms."""
+    if weights.shape[1] == 1:
+        return [losses.flatten().dot(send(weights[:, 0], losses.device))]
+    return (losses.view(len(weights), -1) * send(weights, losses.device)).sum(0).unbind()
 
 
 def _scored(seen: Sequence[Seen]) -> Scored:
-    return Scored(**{name: torch.cat([part[name] for part in seen]).cpu().numpy() for name in seen[0]})
+    outputs, targets, counts = (
+        torch.cat([part[name] for part in seen]).cpu().numpy() for name in ("outputs", "targets", "counts")
+    )
+    return Scored(outputs, targets, counts, [record for part in seen for record in part["records"]])

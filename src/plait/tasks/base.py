@@ -7,42 +7,36 @@ they are saved with the model. Only the head and the loss need torch; all else w
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, model_validator
 
 from plait.data.column import Column
 from plait.engine.workload import Merit
-from plait.inputs.base import Encoded, View
+from plait.errors import PlaitError
 from plait.inputs.ragged import Ragged
+from plait.inputs.reading import Reading
+from plait.inputs.text.texts import Texts
+from plait.inputs.views import View, units
 from plait.options import Names, Options
+from plait.tasks.lesson import Lesson, Targets
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
 
-@dataclass(frozen=True)
-class Targets:
-    """One value for each unit (a row, or a word) of each labelled row. An unlabelled row has no units."""
+class Attempt(NamedTuple):
+    """What the network made of one task's rows in a micro-batch."""
 
-    values: np.ndarray
-    counts: np.ndarray  # units, by row
-    weights: np.ndarray  # by unit, or by unit and term; 0 for a unit that has no loss
-    unseen: Mapping[str, int] = field(default_factory=dict)  # labels that training never had, counted
-
-    @classmethod
-    def stack(cls, parts: Sequence[Targets]) -> Targets:
-        values, counts, weights = zip(
-            *((part.values, part.counts, part.weights) for part in parts), strict=True
-        )
-        return cls(np.concatenate(values), np.concatenate(counts), np.concatenate(weights))
-
-    def weighted(self, by_row: np.ndarray) -> Targets:
-        weights = (self.weights.T * np.repeat(by_row, self.counts)).T
-        return Targets(self.values, self.counts, weights, self.unseen)
+    head: Any
+    features: Tensor  # that the head was given
+    outputs: Tensor
+    targets: Tensor
+    counts: np.ndarray  # target units, by row
+    records: Sequence[Any]
 
 
 @dataclass(frozen=True)
@@ -52,6 +46,18 @@ class Scored:
     outputs: np.ndarray
     targets: np.ndarray
     counts: np.ndarray  # units, by row
+    records: Sequence[Any] = ()
+    weights: np.ndarray | None = None  # by row, for a weighted metric
+
+    def unit_weights(self) -> np.ndarray:
+        return np.repeat(
+            np.ones(len(self.counts), int) if self.weights is None else self.weights, self.counts
+        )
+
+    def mean(self, values: np.ndarray, where: np.ndarray | bool = True) -> float | None:
+        """Of a value for each unit."""
+        weights = self.unit_weights() * where
+        return float(weights @ values / weights.sum()) if weights.any() else None
 
 
 @dataclass(frozen=True)
@@ -69,9 +75,23 @@ class TaskKind(Options):
     """The main metric. By default the first of the kind's."""
     head: str | None = None
     """Another task's name. This one then only scores that task's head, on its own dataset and target."""
+    windows: bool = False
+    """Pool a long text over all its windows, where it would be cut."""
+    order_free: bool = False
+    """Read two texts in both orders."""
 
     per_word: ClassVar[bool] = False
+    supervised: ClassVar[bool] = True  # if not, it has no target and predicts nothing
+    weighs: ClassVar[bool] = False  # whether its metrics heed `Scored.weights`
     learnt: ClassVar[tuple[str, ...]] = ()  # fields that are no options, and so stay out of a run's config
+
+    @model_validator(mode="after")
+    def _check_pooling(self) -> Self:
+        if (self.windows or self.order_free) and self.modality():
+            raise ValueError("`windows` and `order_free` are for tasks that label a whole row.")
+        return self
+
+    # Most kinds need only the methods from here to `describe`.
 
     def learn_labels(self, columns: Sequence[Column]) -> None:
         """Settle whatever `targets` needs, from the training columns."""
@@ -83,23 +103,19 @@ class TaskKind(Options):
         """Each row's classes as any numbers, so that a held-out share leaves each some training rows."""
         return None
 
-    @abstractmethod
-    def targets(self, column: Column) -> Targets: ...
+    def targets(self, column: Column) -> Targets:
+        raise NotImplementedError
 
-    def views(self, inputs: Mapping[str, Encoded]) -> dict[str, View]:
-        """What the head reads, by modality. The features are set side by side."""
-        return {modality: encoded.pooled() for modality, encoded in inputs.items()}
-
-    @abstractmethod
-    def build_head(self, width: int) -> nn.Module: ...
+    def build_head(self, width: int) -> nn.Module:
+        raise NotImplementedError
 
     def terms(self) -> dict[str, float]:
         """The name of each loss term, and its share in the task's loss."""
         return {"loss": 1.0}
 
-    @abstractmethod
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """A value for each unit, or for each unit and term."""
+        raise NotImplementedError
 
     @abstractmethod
     def metrics(self) -> dict[str, Metric]: ...
@@ -113,12 +129,84 @@ class TaskKind(Options):
     def tune(self, scored: Scored) -> None:
         """Settle what gradients do not, from the validation outputs."""
 
-    @abstractmethod
     def decode(self, outputs: Ragged) -> list[Any]:
         """Each row's prediction, in the user's own terms."""
+        raise NotImplementedError
 
     def probabilities(self, outputs: Ragged) -> list[Any] | None:
         return None
 
+    @property
+    def has_probabilities(self) -> bool:
+        return type(self).probabilities is not TaskKind.probabilities
+
     def describe(self) -> str:
         return self.kind
+
+    # The model calls the rest. A kind overrides them where it needs more than pooled features and a column.
+
+    def modality(self) -> str | None:
+        """The one whose positions it reads. With `None` it reads whole rows, through any body."""
+        return None
+
+    def name_target(self, default: str) -> None:
+        self.target = self.target or default if self.supervised else None
+
+    def label_columns(self) -> list[str]:
+        return [self.target] if self.target else []
+
+    def input_columns(self) -> list[str]:
+        """Those that it reads beside its dataset's inputs."""
+        return []
+
+    def learn(self, training: Sequence[Reading]) -> None:
+        """Settle all that is saved with the model, and borrow what it needs from the modalities."""
+        columns = [reading.table[str(self.target)] for reading in training]
+        self.learn_labels(columns)
+        parts = zip(map(self.targets, columns), training, strict=True)
+        targets = Targets.stack([own.weighted(reading.weights) for own, reading in parts])
+        self.require_labels(training, targets.weights.any())
+        self.learn_statistics(targets)
+
+    def require_labels(self, training: Sequence[Reading], found: object) -> None:
+        if not found:
+            problem = f"no row of {training[0].table.name} has a label in {self.target!r}."
+            raise PlaitError(f"{problem} Fill some in, or remove the task.")
+
+    def views(self, reading: Reading) -> dict[str, View]:
+        """What the head reads, by modality. The features are set side by side."""
+        return self.pooled(reading)
+
+    def pooled(self, reading: Reading) -> dict[str, View]:
+        return {
+            name: own.pooled(self.windows, self.order_free) if isinstance(own, Texts) else own.pooled()
+            for name, own in reading.items()
+        }
+
+    def lesson(self, reading: Reading) -> Lesson:
+        views, column = self.views(reading), reading.table[str(self.target)]
+        targets, read = self.targets(column), units(views)
+        for row in np.flatnonzero((targets.counts > 0) & (targets.counts != read))[:1]:
+            raise column.error(row, f"{targets.counts[row]} labels for {read[row]} words. Give one for each.")
+        return Lesson(views, targets.weighted(reading.weights))
+
+    def head_on(self, encoder: Any, width: int) -> nn.Module:
+        """`encoder` is that of its `modality`, if it has one."""
+        return self.build_head(width)
+
+    def assess(self, attempt: Attempt) -> tuple[Tensor, Attempt]:
+        """The losses, and the attempt with the outputs, targets and records that metrics are to see."""
+        return self.losses(attempt.outputs, attempt.targets), attempt
+
+    def read_head(self, head: Any) -> None:
+        """Copy any trained parameters that decoding needs."""
+
+    def answer(self, outputs: Ragged, reading: Reading, probabilities: bool) -> tuple[list[Any], Any]:
+        """The predictions and, if asked for and there are any, the probabilities."""
+        return self.decode(outputs), self.probabilities(outputs) if probabilities else None
+
+
+def texts_of(reading: Reading) -> Texts:
+    if not isinstance(texts := reading.get("text"), Texts):
+        raise PlaitError("this kind of task needs an input of the kind `text` or `words`.")
+    return texts

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plait.data.column import Column
-from plait.errors import PlaitError, listing
 from plait.inputs.ragged import Ragged
-from plait.tasks.base import Metric, Scored, Targets
+from plait.tasks.base import Metric, Scored
 from plait.tasks.labelled import MISSING, Cells, Labelled
-from plait.tasks.scores import Counts
+from plait.tasks.lesson import Targets
+from plait.tasks.scores import Counts, auc
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -30,18 +30,14 @@ class Classify(Labelled):
         return Targets(classes, labelled.astype(np.int64), (classes >= 0).astype(float), unseen)
 
     def learn_statistics(self, targets: Targets) -> None:
-        if len(self.labels) < 2:
-            raise PlaitError(f"every training label is {listing(self.labels)}, so there is nothing to learn.")
-        self.weigh_classes(np.bincount(targets.values.clip(0), targets.weights, len(self.labels)))
+        self.count_classes(targets.values, targets.weights)
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        from plait.tasks.layers import cross_entropy
-
-        return cross_entropy(outputs, targets, self.label_smoothing, self.class_weights())
+        return self.cross_entropy(outputs, targets)
 
     def metrics(self) -> dict[str, Metric]:
         metrics = {
-            "accuracy": Metric(lambda scored: float((scored.outputs.argmax(1) == scored.targets).mean())),
+            "accuracy": Metric(lambda scored: scored.mean(self.predicted(scored.outputs) == scored.targets)),
             "macro_f1": Metric(lambda scored: self._counts(scored).macro_f1()),
         }
         if len(self.labels) > 5:
@@ -54,27 +50,29 @@ class Classify(Labelled):
         return self._counts(scored).table(self.keys())
 
     def decode(self, outputs: Ragged) -> list[Any]:
-        return [self.labels[number] for number in outputs.values.argmax(1)]
+        return [self.labels[number] for number in self.predicted(outputs.values)]
 
     def probabilities(self, outputs: Ragged) -> list[Any]:
+        return self.by_label(self.chances(outputs.values))
+
+    def predicted(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.argmax(1)
+
+    def chances(self, outputs: np.ndarray) -> np.ndarray:
         from scipy.special import softmax
 
-        return self.by_label(softmax(outputs.values.astype(float), axis=1))
+        return softmax(outputs.astype(float), axis=1)
 
     def _counts(self, scored: Scored) -> Counts:
-        predicted, actual = scored.outputs.argmax(1), scored.targets
-        return Counts.of(actual[predicted == actual], predicted, actual, len(self.labels))
+        predicted = self.predicted(scored.outputs)
+        return Counts.of_classes(predicted, scored.targets, scored.unit_weights(), len(self.labels))
 
 
-def _top5_accuracy(scored: Scored) -> float:
+def _top5_accuracy(scored: Scored) -> float | None:
     top = np.argpartition(scored.outputs, -5, axis=1)[:, -5:]
-    return float((top == scored.targets[:, None]).any(axis=1).mean())
+    return scored.mean((top == scored.targets[:, None]).any(axis=1))
 
 
 def _auc(scored: Scored) -> float | None:
-    from sklearn.metrics import roc_auc_score
-
-    known = scored.targets >= 0
-    if len(np.unique(scored.targets[known])) < 2:
-        return None
-    return float(roc_auc_score(scored.targets[known], scored.outputs[known, 1] - scored.outputs[known, 0]))
+    weights = scored.unit_weights() * (scored.targets >= 0)
+    return auc(scored.outputs[:, 1] - scored.outputs[:, 0], scored.targets == 1, weights)

@@ -8,6 +8,8 @@ import numpy as np
 
 from plait.inputs.ragged import Ragged, starts_of
 
+Entity = tuple[int, int, int]  # its first word, its last word and its type
+
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
 ROLES = {"B": BEGIN, "I": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
 
@@ -21,8 +23,8 @@ def parse(tag: str) -> tuple[int, str] | None:
     return None
 
 
-def entities(roles: np.ndarray, types: np.ndarray, counts: np.ndarray) -> set[tuple[int, int, int]]:
-    """The first word, last word and type of each. As in conlleval, a stray inside tag starts an entity."""
+def entities(roles: np.ndarray, types: np.ndarray, counts: np.ndarray) -> set[Entity]:
+    """As in conlleval, a stray inside tag starts an entity."""
     joined = continues(roles, types, counts)
     within = roles != OUTSIDE
     firsts, lasts = np.flatnonzero(within & ~joined), np.flatnonzero(within & ~np.roll(joined, -1))
@@ -53,34 +55,22 @@ class Scheme:
         types = [names.index(name) if role != OUTSIDE else 0 for role, name in parsed]
         return cls(np.array([role for role, _ in parsed]), np.array(types), names)
 
+    @classmethod
+    def bio(cls, types: int) -> Self:
+        """Outside, then the beginning and the inside of each type."""
+        roles = np.array([OUTSIDE, *[BEGIN, INSIDE] * types])
+        return cls(roles, np.append(0, np.arange(types).repeat(2)), [str(kind) for kind in range(types)])
+
     def strays(self, tags: Ragged) -> np.ndarray:
         """Whether each word is tagged as the inside or end of an entity that has not begun."""
         roles = self.roles[tags.values]
         return _needs_open(roles) & ~continues(roles, self.types[tags.values], tags.lengths)
 
-    def best_valid(self, logits: Ragged) -> np.ndarray:
-        """The likeliest tags with no strays among them. Only rows that have one need the search."""
-        tags = logits.values.argmax(1)
+    def moves(self) -> np.ndarray:
+        """0 where a tag may follow another, and minus infinity where it would be a stray."""
         may_start = np.where(_needs_open(self.roles), -np.inf, 0)
-        may_follow = np.where(
-            _is_open(self.roles)[:, None] & (self.types[:, None] == self.types), 0, may_start
-        )
-        for row in np.unique(logits.owners()[self.strays(Ragged(tags, logits.lengths))]):
-            words = slice(logits.starts[row], logits.starts[row] + logits.lengths[row])
-            tags[words] = viterbi(logits.values[words], may_start, may_follow)
-        return tags
-
-
-def viterbi(scores: np.ndarray, start: np.ndarray, transitions: np.ndarray) -> list[int]:
-    best, sources = start + scores[0], []
-    for word in scores[1:]:
-        paths = best[:, None] + transitions
-        sources.append(paths.argmax(0))
-        best = paths.max(0) + word
-    path = [int(best.argmax())]
-    for source in reversed(sources):
-        path.append(int(source[path[-1]]))
-    return path[::-1]
+        carries_on = _is_open(self.roles)[:, None] & (self.types[:, None] == self.types)
+        return np.pad(np.vstack([np.where(carries_on, 0, may_start), may_start]), ((0, 0), (0, 1)))
 
 
 def _is_open(roles: np.ndarray) -> np.ndarray:

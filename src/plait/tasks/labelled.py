@@ -6,19 +6,19 @@ import re
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from plait.data.column import Column, Label, label_key
-from plait.errors import PlaitError, excerpt, suggestion
+from plait.errors import PlaitError, excerpt, listing, suggestion
 from plait.inputs.ragged import Ragged
 from plait.tasks.base import TaskKind
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 Key = Annotated[str, BeforeValidator(label_key)]  # YAML reads the key of `1: spam` as a number
 
@@ -49,6 +49,10 @@ class Labelled(TaskKind):
     class_weight: dict[Key, NonNegativeFloat] | Literal["linear", "sqrt", "log"] | None = None
     """By label, or a rule on the ratio of the largest class's size to each class's."""
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
+    cutoff: NonNegativeFloat = 0.0
+    """Only the part of each loss above this counts, so that what is well learnt gives no gradient."""
+
+    weighs: ClassVar[bool] = True
 
     @abstractmethod
     def cells(self, column: Column) -> Cells: ...
@@ -89,6 +93,12 @@ class Labelled(TaskKind):
         values = keys.replace_strict(numbers, default=MISSING, return_dtype=pl.Int64).fill_null(MISSING)
         return Ragged(values.to_numpy(), counts), unseen
 
+    def count_classes(self, classes: np.ndarray, weights: np.ndarray) -> None:
+        """For kinds that give each unit one class."""
+        if len(self.labels) < 2:
+            raise PlaitError(f"every training label is {listing(self.labels)}, so there is nothing to learn.")
+        self.weigh_classes(np.bincount(classes.clip(0), weights, len(self.labels)))
+
     def weigh_classes(self, sizes: np.ndarray) -> None:
         """Turn `class_weight` into a weight for every label, with a mean of 1 over the training set."""
         if self.class_weight is None:
@@ -111,6 +121,18 @@ class Labelled(TaskKind):
         from plait.tasks.layers import linear_head
 
         return linear_head(width, len(self.labels))
+
+    def cross_entropy(self, logits: Tensor, classes: Tensor) -> Tensor:
+        from plait.tasks.layers import cross_entropy
+
+        return cross_entropy(logits, classes, self.label_smoothing, self.class_weights(), self.cutoff)
+
+    def binary_cross_entropy(self, logits: Tensor, flags: Tensor) -> Tensor:
+        from torch.nn.functional import binary_cross_entropy_with_logits
+
+        smoothed = (flags * (1 - 2 * self.label_smoothing) + self.label_smoothing).to(logits)
+        losses = binary_cross_entropy_with_logits(logits, smoothed, reduction="none")
+        return (losses - self.cutoff).relu() if self.cutoff else losses
 
     def by_label(self, values: np.ndarray) -> list[dict[Any, float]]:
         return [dict(zip(self.labels, row, strict=True)) for row in values.tolist()]

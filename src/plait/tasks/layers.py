@@ -1,6 +1,7 @@
 """The torch code that task kinds share. They import it only to build a head or compute a loss."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,20 +16,69 @@ def linear_head(width: int, outputs: int) -> nn.Linear:
     return head
 
 
+class Cuts(nn.Module):
+    """One score, against a threshold between each two ranks."""
+
+    def __init__(self, width: int, count: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(0.02 * torch.randn(1, width))
+        self.bias = nn.Parameter(torch.zeros(count))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features @ self.weight.T + self.bias
+
+
+class Borrowed(nn.Module):
+    """The head of a task that uses the encoder's language-model head. It gives the logits of a few tokens."""
+
+    def __init__(self, encoder: Any, tokens: slice) -> None:
+        super().__init__()
+        self.tokens = tokens
+        self.encoder: Any
+        vars(self)["encoder"] = encoder  # as no submodule, or its weights would have a second name
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self.encoder.language_head.logits(states, self.tokens) if self.tokens.stop else states[:, :0]
+
+
 def constant(values: list[float], like: Tensor) -> Tensor:
     return send(torch.tensor(values, dtype=like.dtype), like.device)
 
 
-def cross_entropy(logits: Tensor, classes: Tensor, smoothing: float, weights: list[float] | None) -> Tensor:
+def cross_entropy(
+    logits: Tensor,
+    classes: Tensor,
+    smoothing: float = 0.0,
+    weights: list[float] | None = None,
+    cutoff: float = 0.0,
+) -> Tensor:
     """One loss per unit. A negative class gives a finite value, which its weight of 0 removes.
 
     Smoothing moves that much probability to the other classes. The loss is the divergence from that
-    target, so a perfect prediction still scores 0.
+    target, so a perfect prediction still scores 0. Only what exceeds the `cutoff` counts.
     """
     classes = classes.clamp(min=0)
     losses = nn.functional.cross_entropy(logits, classes, reduction="none")
     if smoothing and (others := logits.shape[1] - 1):
-        rest = -logits.log_softmax(1).sum(1) - losses
+        own = logits.gather(1, classes[:, None]).squeeze(1)
         entropy = -(1 - smoothing) * math.log(1 - smoothing) - smoothing * math.log(smoothing / others)
-        losses = (1 - smoothing) * losses + smoothing / others * rest - entropy
+        losses = losses + smoothing * (own - (logits.sum(1) - own) / others) - entropy
+    if cutoff:
+        losses = (losses - cutoff).relu()
     return losses if weights is None else losses * constant(weights, logits)[classes]
+
+
+def token_losses(
+    head: Any, states: Tensor, tokens: Tensor, smoothing: float, cutoff: float
+) -> tuple[Tensor, Tensor]:
+    """Each token's loss; and for metrics its plain cross-entropy, and whether it was the likeliest."""
+
+    def reduce(logits: Tensor, wanted: Tensor) -> Tensor:
+        losses = cross_entropy(logits, wanted, smoothing, cutoff=cutoff)
+        with torch.no_grad():
+            plain = cross_entropy(logits, wanted) if smoothing or cutoff else losses.detach()
+            right = logits.gather(1, wanted[:, None]).squeeze(1) >= logits.amax(1)
+        return torch.stack([losses, plain, right.float()], dim=1)
+
+    found = head.encoder.language_head.reduced(reduce, states, tokens.long())
+    return found[:, 0], found[:, 1:].detach()

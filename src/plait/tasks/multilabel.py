@@ -12,8 +12,9 @@ from pydantic import Field
 from plait.data.column import Column
 from plait.errors import PlaitError, suggestion
 from plait.inputs.ragged import Ragged
-from plait.tasks.base import Metric, Scored, Targets
+from plait.tasks.base import Metric, Scored
 from plait.tasks.labelled import MISSING, Cells, Key, Labelled
+from plait.tasks.lesson import Targets
 from plait.tasks.scores import Counts
 
 if TYPE_CHECKING:
@@ -71,13 +72,10 @@ class Multilabel(Labelled):
         return head
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        from torch.nn.functional import binary_cross_entropy_with_logits
-
         from plait.tasks.layers import constant
 
-        smoothed = targets[:, :-1] * (1 - 2 * self.label_smoothing) + self.label_smoothing
-        weights = None if (listed := self.class_weights()) is None else constant(listed, outputs)
-        losses = binary_cross_entropy_with_logits(outputs, smoothed.to(outputs), weights, reduction="none")
+        losses, weights = self.binary_cross_entropy(outputs, targets[:, :-1]), self.class_weights()
+        losses = losses if weights is None else losses * constant(weights, losses)
         return losses.sum(1)  # a mean would shrink beside other tasks' losses as the labels grow in number
 
     def metrics(self) -> dict[str, Metric]:
@@ -120,7 +118,7 @@ class Multilabel(Labelled):
     def _counts(self, scored: Scored) -> Counts:
         chosen, actual = self._chosen(scored.outputs), scored.targets.astype(np.int64)
         predicted = np.pad(chosen, ((0, 0), (0, 1)))
-        return Counts((predicted * actual).sum(0), predicted.sum(0), actual.sum(0))
+        return Counts(*(scored.unit_weights() @ flags for flags in (predicted * actual, predicted, actual)))
 
 
 def _separator(columns: Sequence[Column]) -> str:

@@ -10,7 +10,9 @@ import numpy as np
 
 from plait.data.column import Column
 from plait.inputs.ragged import Ragged
-from plait.tasks.base import Metric, Scored, Targets, TaskKind
+from plait.tasks.base import Metric, Scored, TaskKind
+from plait.tasks.lesson import Targets
+from plait.tasks.scores import ranks
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -22,6 +24,7 @@ class Regress(TaskKind):
     kind: str = "regress"
     loss: Literal["squared", "absolute", "poisson"] = "squared"
 
+    weighs: ClassVar[bool] = True
     learnt: ClassVar = ("mean", "deviation")
     mean: list[float] = []
     deviation: list[float] = []
@@ -59,9 +62,8 @@ class Regress(TaskKind):
         from plait.tasks.layers import constant
 
         mean = constant(self.mean, targets)
-        if (
-            self.loss == "poisson"
-        ):  # half the deviance, in units of the mean count: 0 for a perfect prediction
+        if self.loss == "poisson":
+            # Half the deviance, in units of the mean count: 0 for a perfect prediction.
             counts = (targets / mean.clamp(min=1e-12)).to(outputs)
             return (outputs.exp() - counts * outputs - counts + counts.xlogy(counts)).mean(1)
         errors = outputs - ((targets - mean) / constant(self.deviation, targets)).to(outputs)
@@ -73,10 +75,10 @@ class Regress(TaskKind):
 
         return {
             "r2": Metric(self._r2),
-            "rmse": Metric(lambda scored: float(np.sqrt(np.mean(self._errors(scored) ** 2))), from_error),
-            "mae": Metric(lambda scored: float(np.abs(self._errors(scored)).mean()), from_error),
-            "pearson": Metric(partial(self._correlation, "pearsonr")),
-            "spearman": Metric(partial(self._correlation, "spearmanr")),
+            "rmse": Metric(self._rmse, from_error),
+            "mae": Metric(lambda scored: scored.mean(np.abs(self._errors(scored)).mean(1)), from_error),
+            "pearson": Metric(partial(self._correlation, False)),
+            "spearman": Metric(partial(self._correlation, True)),
         }
 
     def decode(self, outputs: Ragged) -> list[Any]:
@@ -91,14 +93,28 @@ class Regress(TaskKind):
     def _errors(self, scored: Scored) -> np.ndarray:
         return self._values(scored.outputs) - scored.targets
 
+    def _rmse(self, scored: Scored) -> float | None:
+        squared = scored.mean((self._errors(scored) ** 2).mean(1))
+        return squared and squared**0.5
+
     def _r2(self, scored: Scored) -> float | None:
-        varied = np.ptp(scored.targets, axis=0) > 0
-        unexplained = (self._errors(scored) ** 2).mean(0)[varied] / scored.targets.var(0)[varied]
-        return float(1 - unexplained.mean()) if varied.any() else None
+        weights = scored.unit_weights()
+        if not (varied := _varies(scored.targets, weights)).any():
+            return None
+        spread = weights @ (scored.targets - np.average(scored.targets, 0, weights)) ** 2
+        return float(1 - ((weights @ self._errors(scored) ** 2)[varied] / spread[varied]).mean())
 
-    def _correlation(self, name: str, scored: Scored) -> float | None:
-        from scipy import stats
-
-        pairs = zip(self._values(scored.outputs).T, scored.targets.T, strict=True)
-        found = [getattr(stats, name)(a, b).statistic for a, b in pairs if np.ptp(a) and np.ptp(b)]
+    def _correlation(self, by_rank: bool, scored: Scored) -> float | None:
+        values, weights, found = self._values(scored.outputs), scored.unit_weights(), []
+        for column in np.flatnonzero(_varies(values, weights) & _varies(scored.targets, weights)):
+            pair = [own[:, column] for own in (values, scored.targets)]
+            moments = np.cov(
+                [ranks(own, weights) for own in pair] if by_rank else pair, aweights=weights, ddof=0
+            )
+            found.append(moments[0, 1] / np.sqrt(moments[0, 0] * moments[1, 1]))
         return float(np.mean(found)) if found else None
+
+
+def _varies(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    counted = values[weights > 0]
+    return (counted != counted[:1]).any(axis=0)

@@ -1,10 +1,13 @@
-"""Precision, recall and F1 from counts, whether of rows, labels or entities."""
+"""Scores that kinds share: precision, recall and F1 from counts of rows, labels or entities, and AUC."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+
+from plait.tasks.base import Metric, Scored
+from plait.tasks.entities import Entity
 
 
 @dataclass(frozen=True)
@@ -16,18 +19,29 @@ class Counts:
     actual: np.ndarray
 
     @classmethod
-    def of(cls, right: np.ndarray, predicted: np.ndarray, actual: np.ndarray, classes: int) -> Self:
-        """From the class number of each right, predicted and actual thing."""
-        _, unseen = np.unique(actual[actual < 0], return_counts=True)
-        known = [
-            np.bincount(numbers[numbers >= 0], minlength=classes) for numbers in (right, predicted, actual)
-        ]
-        return cls(
-            *(
-                np.append(counts, more)
-                for counts, more in zip(known, (0 * unseen, 0 * unseen, unseen), strict=True)
-            )
+    def of_classes(cls, predicted: np.ndarray, actual: np.ndarray, weights: np.ndarray, classes: int) -> Self:
+        right = predicted == actual
+        return cls._of([(actual[right], weights[right]), (predicted, weights), (actual, weights)], classes)
+
+    @classmethod
+    def of_entities(
+        cls, predicted: set[Entity], actual: set[Entity], weights: np.ndarray, types: int
+    ) -> Self:
+        """`weights` are by word."""
+        tables = (
+            np.array([*own], np.int64).reshape(-1, 3) for own in (predicted & actual, predicted, actual)
         )
+        return cls._of([(table[:, 2], weights[table[:, 0]]) for table in tables], types)
+
+    @classmethod
+    def _of(cls, things: list[tuple[np.ndarray, np.ndarray]], classes: int) -> Self:
+        """From the class number and weight of each right, predicted and actual thing."""
+        unseen = np.unique(things[-1][0][things[-1][0] < 0])
+        counts = []
+        for numbers, weights in things:
+            places = np.where(numbers < 0, classes + np.searchsorted(unseen, numbers), numbers)
+            counts.append(np.bincount(places, weights, classes + len(unseen)).astype(weights.dtype))
+        return cls(*counts)
 
     def precision(self) -> float:
         return float(ratio(self.right.sum(), self.predicted.sum()))
@@ -57,5 +71,28 @@ class Counts:
         return ratio(2 * self.right, self.predicted + self.actual)
 
 
+def found_metrics(count: Callable[[Scored], Counts]) -> dict[str, Metric]:
+    """For tasks that find things, such as entities."""
+    return {
+        "f1": Metric(lambda scored: count(scored).micro_f1()),
+        "precision": Metric(lambda scored: count(scored).precision()),
+        "recall": Metric(lambda scored: count(scored).recall()),
+    }
+
+
+def ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weight below each value, and half of the weight that ties with it."""
+    _, groups = np.unique(values, return_inverse=True)
+    sizes = np.bincount(groups, weights)
+    return (sizes.cumsum() - sizes / 2)[groups]
+
+
+def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float | None:
+    """The chance that a positive row outscores a negative one. Importing scikit-learn takes a second."""
+    of_positives, of_negatives = weights * positive, weights * ~positive
+    pairs = float(of_positives.sum()) * float(of_negatives.sum())
+    return float(of_positives @ ranks(scores, of_negatives) / pairs) if pairs else None
+
+
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return part / np.maximum(whole, 1)
+    return part / np.where(whole > 0, whole, 1)

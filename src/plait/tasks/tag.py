@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from plait.data.column import Column
 from plait.errors import PlaitError
-from plait.inputs.base import Encoded, View
 from plait.inputs.ragged import Ragged
-from plait.inputs.text.texts import Texts
-from plait.tasks.base import Metric, Scored, Targets
-from plait.tasks.classify import Classify
+from plait.inputs.reading import Reading
+from plait.inputs.views import View
+from plait.tasks.base import Attempt, Metric, Scored, texts_of
 from plait.tasks.entities import BEGIN, OUTSIDE, Scheme, entities, parse
 from plait.tasks.labelled import MISSING, Cells, unseen_number
-from plait.tasks.scores import Counts
+from plait.tasks.lesson import Targets
+from plait.tasks.scores import Counts, found_metrics
+from plait.tasks.tagging import Tagging
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor, nn
 
 
-class Tag(Classify):
+class Tag(Tagging):
     kind: str = "tag"
     constrain: bool | None = None
     """Never predict an entity's inside without its start. By default, if the training tags never do."""
@@ -33,15 +34,18 @@ class Tag(Classify):
         keys, counts = Cells.of_lists(column.lists())
         return Cells(keys.replace("", None), counts)
 
-    def views(self, inputs: Mapping[str, Encoded]) -> dict[str, View]:
-        if not isinstance(texts := inputs.get("text"), Texts):
-            raise PlaitError("a label per word needs an input of the kind `words`.")
-        return {"text": texts.per_word()}
+    def learn(self, training: Sequence[Reading]) -> None:
+        if any(kind.kind == "text" for reading in training for kind in reading.kinds.values()):
+            raise PlaitError("a label per word needs the input kind `words`, and its dataset has `text`.")
+        super().learn(training)
+
+    def views(self, reading: Reading) -> dict[str, View]:
+        return {"text": texts_of(reading).per_word()}
 
     def targets(self, column: Column) -> Targets:
         """Each word's class, role and entity type. The last two let unseen tags count as missed entities."""
         numbers, unseen = self.numbered(column)
-        labelled = np.bincount(numbers.owners(), numbers.values != MISSING, len(numbers)) > 0
+        labelled = numbers.sums(numbers.values != MISSING) > 0
         classes = numbers.values[labelled[numbers.owners()]]
         values = np.stack([classes, 0 * classes, 0 * classes], axis=1)
         if scheme := self._scheme():
@@ -55,24 +59,23 @@ class Tag(Classify):
 
     def learn_statistics(self, targets: Targets) -> None:
         classes = targets.values[:, 0]
-        super().learn_statistics(Targets(classes, targets.counts, targets.weights))
+        self.count_classes(classes, targets.weights)
         if self.constrain is None and (scheme := self._scheme()):
             after_label = (classes >= 0) & (np.roll(classes, 1) >= 0)
             strays = scheme.strays(Ragged(classes.clip(0), targets.counts))[after_label].sum()
             self.constrain = bool(strays <= 0.01 * (targets.values[:, 1] == BEGIN).sum())  # allow for slips
 
-    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return super().losses(outputs, targets[:, 0])
+    def build_head(self, width: int) -> nn.Module:
+        return self.tagger(width, len(self.labels))
+
+    def assess(self, attempt: Attempt) -> tuple[Tensor, Attempt]:
+        return self.tag_losses(attempt.head, attempt.outputs, attempt.targets[:, 0], attempt.counts), attempt
 
     def metrics(self) -> dict[str, Metric]:
-        if not self._scheme():
-            return {"accuracy": Metric(self._accuracy), "macro_f1": super().metrics()["macro_f1"]}
-        return {
-            "f1": Metric(lambda scored: self._counts(scored).micro_f1()),
-            "precision": Metric(lambda scored: self._counts(scored).precision()),
-            "recall": Metric(lambda scored: self._counts(scored).recall()),
-            "accuracy": Metric(self._accuracy),
-        }
+        accuracy = {"accuracy": Metric(self._accuracy)}
+        if self._scheme():
+            return found_metrics(self._counts) | accuracy
+        return accuracy | {"macro_f1": Metric(lambda scored: self._counts(scored).macro_f1())}
 
     def per_class(self, scored: Scored) -> dict[str, dict[str, float]]:
         scheme = self._scheme()
@@ -83,35 +86,24 @@ class Tag(Classify):
         return [[self.labels[number] for number in row] for row in tags.rows()]
 
     def probabilities(self, outputs: Ragged) -> list[Any]:
-        words = super().probabilities(outputs)
-        return [
-            words[start : start + count] for start, count in zip(outputs.starts, outputs.lengths, strict=True)
-        ]
+        return [self.by_label(row) for row in Ragged(self.chances(outputs), outputs.lengths).rows()]
 
     def _scheme(self) -> Scheme | None:
         return Scheme.of(self.keys())
 
     def _tags(self, logits: Ragged) -> np.ndarray:
-        scheme = self._scheme()
-        return scheme.best_valid(logits) if scheme and self.constrain else logits.values.argmax(1)
+        return self.best_tags(logits, self._scheme() if self.constrain else None)
 
-    def _accuracy(self, scored: Scored) -> float:
+    def _accuracy(self, scored: Scored) -> float | None:
         actual = scored.targets[:, 0]
-        return float((self._tags(Ragged(scored.outputs, scored.counts)) == actual)[actual != MISSING].mean())
+        return scored.mean(self._tags(Ragged(scored.outputs, scored.counts)) == actual, actual != MISSING)
 
     def _counts(self, scored: Scored) -> Counts:
-        labelled, scheme = scored.targets[:, 0] != MISSING, self._scheme()
-        if not scheme:
-            return super()._counts(
-                Scored(scored.outputs[labelled], scored.targets[labelled, 0], scored.counts)
-            )
-        tags = self._tags(Ragged(scored.outputs, scored.counts))
-        predicted = entities(
-            np.where(labelled, scheme.roles[tags], OUTSIDE), scheme.types[tags], scored.counts
-        )
-        actual = entities(scored.targets[:, 1], scored.targets[:, 2], scored.counts)
-        return Counts.of(_types(predicted & actual), _types(predicted), _types(actual), len(scheme.names))
-
-
-def _types(found: set[tuple[int, int, int]]) -> np.ndarray:
-    return np.array([kind for _, _, kind in found], np.int64)
+        tags, actual = self._tags(Ragged(scored.outputs, scored.counts)), scored.targets[:, 0]
+        labelled, weights = actual != MISSING, scored.unit_weights()
+        if not (scheme := self._scheme()):
+            return Counts.of_classes(tags[labelled], actual[labelled], weights[labelled], len(self.labels))
+        roles = np.where(labelled, scheme.roles[tags], OUTSIDE)
+        predicted = entities(roles, scheme.types[tags], scored.counts)
+        marked = entities(scored.targets[:, 1], scored.targets[:, 2], scored.counts)
+        return Counts.of_entities(predicted, marked, weights, len(scheme.names))

@@ -49,7 +49,7 @@ class ModuleWorkload(Workload):
         own = [key for key, dataset in self.datasets.items() if name in dataset.tasks]
         return Goal(own, task.weight, task.metric, merits)
 
-    def prepare(self, split: str, rows: Rows, most: int | None) -> list[Batch]:
+    def prepare(self, split: str, rows: Rows, most: int | None, seed: int | None = None) -> list[Batch]:
         if split == "train":
             follow_torch_seed()
         batches = []
@@ -108,12 +108,19 @@ class ModuleWorkload(Workload):
     def penalty(self) -> Tensor | None:
         return self._penalty() if self._penalty else None
 
-    def encoder(self, sharded: bool = False) -> nn.Module:
-        if sharded and "encoder" not in self.parts:
+    def stacks(self) -> list[nn.Module]:
+        return [self.parts.get("encoder", self.module)]
+
+    def to_shard(self) -> nn.Module:
+        if "encoder" not in self.parts:
             raise PlaitError(
                 'shard: name the shared module that is to be sharded, as parts={"encoder": module}.'
             )
-        return self.parts.get("encoder", self.module)
+        return self.parts["encoder"]
+
+    def lazy_tables(self) -> list[Tensor]:
+        tables = (own for own in self.module.modules() if isinstance(own, nn.Embedding | nn.EmbeddingBag))
+        return [table.weight for table in tables if table.sparse]
 
     def part_of(self, parameter: str) -> str:
         return self._parts[parameter]

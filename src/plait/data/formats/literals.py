@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import polars as pl
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 ELEMENT = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]++""")
 PYTHON_LIST = re.compile(rf"\[\s*+(?:(?:{ELEMENT.pattern})[\s,]*+)*+\]")
@@ -29,6 +29,15 @@ def parse_list(text: str) -> list[Any] | None:
                 parsed = ast.literal_eval(f"[{','.join(elements)}]")
     scalars = isinstance(parsed, list) and all(isinstance(item, str | int | float | None) for item in parsed)
     return parsed if scalars else None
+
+
+def parse_structure(text: str) -> Any:
+    """What JSON or a Python literal spells, with tuples as lists. Other text stays, and a blank is `None`."""
+    with suppress(ValueError):
+        return from_json(text)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return from_json(to_json(ast.literal_eval(text.strip())))
+    return text if text.strip() else None
 
 
 def in_ascii(numerals: pl.Series) -> pl.Series:

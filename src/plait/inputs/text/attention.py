@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AttentionInterface
 
-from plait.inputs.text import flash, kernels
+from plait.engine import kernels
+from plait.inputs.text import flash
 from plait.inputs.text.buckets import Bucket, Buckets
 
 PACKED = "plait_packed"

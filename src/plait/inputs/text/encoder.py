@@ -12,24 +12,35 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from plait.engine import kernels
 from plait.engine.devices import room, send
 from plait.errors import PlaitError
+from plait.inputs import faster
 from plait.inputs.ragged import Ragged, runs_within, spans
-from plait.inputs.text import kernels
 from plait.inputs.text.attention import PACKED
 from plait.inputs.text.buckets import Buckets
-from plait.inputs.text.pack import Pack
+from plait.inputs.text.head import LanguageHead
+from plait.inputs.text.pack import Pack, Pick
 from plait.inputs.text.pretrained import first_position
+from plait.inputs.text.texts import TOKENS_AT_ONCE
+from plait.inputs.text.tokenizer import Tokenizer
 
 Pooling = Literal["mean", "max", "first", "last"]
 Route = Callable[[Ragged, Ragged], Tensor]  # ids and token types → [tokens, width]
 
 
 class TextEncoder(nn.Module):
-    def __init__(self, model: Any, pooling: Pooling | None, max_length: int, budget: int) -> None:
+    def __init__(
+        self,
+        model: Any,
+        head: LanguageHead | None,
+        tokenizer: Tokenizer,
+        pooling: Pooling | None,
+        max_length: int,
+    ) -> None:
         super().__init__()
-        kernels.accelerate(model)
-        self.model, self.max_length, self.budget = model, max_length, budget
+        self.model, self.language_head, self.tokenizer, self.max_length = model, head, tokenizer, max_length
+        faster.accelerate(self)
         self.stock_attention = model.config._attn_implementation
         self.first_position = first_position(model)
         self.has_types = getattr(model.config, "type_vocab_size", 0) > 1
@@ -37,12 +48,12 @@ class TextEncoder(nn.Module):
             {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
         )
         self.lockstep = False
-        self.pooling: Pooling = pooling or ("last" if self._is_causal() else "mean")
+        self.pooling: Pooling = pooling or ("last" if self.is_causal() else "mean")
         self.train()
 
     def forward(self, pack: Pack) -> list[Tensor]:
         route = getattr(self, self.route)
-        runs = runs_within(pack.ids.lengths, 2 * self.budget * room(self.model.device))
+        runs = runs_within(pack.ids.lengths, 2 * TOKENS_AT_ONCE * room(self.model.device))
         if len(runs) == 1 or self.lockstep:
             states = route(pack.ids, pack.types)
         else:  # one row with very many windows: keep no activations, and compute them again going back
@@ -52,16 +63,27 @@ class TextEncoder(nn.Module):
             ]
             states = torch.cat(pieces)
         pooled = self._pool(states, pack.ids) if any(pick.pooled for pick in pack.picks) else states
-        return [(pooled if p.pooled else states).index_select(0, self._tensor(p.index)) for p in pack.picks]
+        return [self._picked(pooled if pick.pooled else states, pick, pack) for pick in pack.picks]
 
     def run_in_lockstep(self) -> None:
         """A sharded model must run exactly once for each pack, and takes no sparse gradients."""
+        if self.language_head is not None:
+            raise PlaitError(
+                "shard: a language-model head reads the encoder's weights outside its pass, so the encoder "
+                "cannot be sharded. To save memory, use `recompute` or `model.text.lora`."
+            )
         if self.route == "unpadded":
             raise PlaitError(
                 "shard: this encoder needs a pass for each length of row, so it cannot be sharded."
             )
         self.lockstep = True
-        kernels.keep_gradients_dense(self.model)
+        faster.keep_gradients_dense(self.model)
+
+    def writer(self) -> Any:
+        """The whole language model, set for the padded batches of generation."""
+        assert self.language_head is not None
+        self.model.config._attn_implementation = self.stock_attention
+        return self.language_head.whole
 
     @cached_property
     def route(self) -> str:
@@ -113,6 +135,20 @@ class TextEncoder(nn.Module):
         self.model.config._attn_implementation = attention
         return self.model(**inputs, **self.no_cache).last_hidden_state
 
+    def _picked(self, features: Tensor, pick: Pick, pack: Pack) -> Tensor:
+        """A row of several sequences takes their maximum, or their mean by length."""
+        index = self._tensor(pick.index)
+        if pick.counts is None:
+            return features.index_select(0, index)
+        lengths = Ragged(pack.ids.lengths[pick.index], pick.counts)
+        if self.pooling == "max":
+            return functional.embedding_bag(index, features, self._tensor(lengths.starts), mode="max")
+        shares = send(lengths.values / lengths.sums(lengths.values)[lengths.owners()], features.device)
+        starts = self._tensor(lengths.starts)
+        return functional.embedding_bag(
+            index, features, starts, mode="sum", per_sample_weights=shares.to(features.dtype)
+        )
+
     def _positions(self, ids: Ragged) -> np.ndarray:
         if not self.first_position:
             return spans(0, ids.lengths)
@@ -127,7 +163,7 @@ class TextEncoder(nn.Module):
         places = ids.starts if self.pooling == "first" else ids.starts + ids.lengths - 1
         return states.index_select(0, self._tensor(places))
 
-    def _is_causal(self) -> bool:
+    def is_causal(self) -> bool:
         """Whether the first token is blind to the second."""
         first, second, third = self._any_ids(3)
         ids, lengths = np.array([first, second, first, third]), np.array([2, 2])

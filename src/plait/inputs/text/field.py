@@ -23,8 +23,9 @@ class Field:
     def words(self) -> list[list[str]]:
         return [WORD.findall(text) for text in self.values] if self._words is None else self.values.to_list()
 
-    def first_pieces(self) -> Ragged:
-        starts, ends = self._word_starts(), self.pieces.ends
+    def first_pieces(self, starts: Ragged | None = None) -> Ragged:
+        """The piece at each of these characters, which by default are those that start a word."""
+        starts, ends = self._word_starts() if starts is None else starts, self.pieces.ends
         if ends is None:  # strings are tokenised the fast way, without offsets, until words are asked for
             ends = self.tokenizer.pieces(self.values, offsets=True).ends
             assert ends is not None

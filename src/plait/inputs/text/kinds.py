@@ -14,6 +14,9 @@ class TextInput(InputKind):
     def read(self, column: Column) -> pl.Series:
         return WordsInput().read(column) if column.is_list else column.as_written().texts()
 
+    def claims(self, sample: Column, alone: bool) -> bool:
+        return True
+
 
 class WordsInput(InputKind):
     kind = "words"
@@ -21,3 +24,6 @@ class WordsInput(InputKind):
 
     def read(self, column: Column) -> pl.Series:
         return column.as_written().lists().fill_null([])
+
+    def claims(self, sample: Column, alone: bool) -> bool:
+        return sample.is_list

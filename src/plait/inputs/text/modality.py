@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
-import polars as pl
 import tokenizers
 from pydantic import PositiveInt
 
 from plait.errors import PlaitError
-from plait.inputs.base import Modality, Request
+from plait.inputs.base import Columns, Modality
 from plait.inputs.text.field import Field
+from plait.inputs.text.lora import LoraOptions, adapt
 from plait.inputs.text.pack import Pack, pack
 from plait.inputs.text.texts import Texts, TextView
 from plait.inputs.text.tokenizer import Tokenizer
+from plait.inputs.views import Request
 from plait.options import Options
 
 if TYPE_CHECKING:
     from torch import nn
 
 LENGTH = 512  # short rows cost nothing extra in a pack, so the default can be generous
-TOKENS_AT_ONCE = 2048
 
 
 class TextOptions(Options):
@@ -33,6 +33,7 @@ class TextOptions(Options):
     max_length: PositiveInt | None = None
     pooling: Literal["mean", "max", "first", "last"] | None = None
     """By default the mean, or the last token of a decoder, which alone has seen the whole text."""
+    lora: LoraOptions | None = None
 
 
 class Text(Modality):
@@ -44,10 +45,12 @@ class Text(Modality):
         self.width = architecture["width"]
         # 2e-4 for MiniLM-L6, 7e-5 for DistilBERT and 5e-5 for BERT-base: larger encoders need less.
         rate = 2e-4 * (384 / self.width) ** 1.5 * math.sqrt(6 / architecture["layers"])
-        self.learning_rate = min(float(f"{rate:.1g}"), 1e-3)
+        self.learning_rate = min(float(f"{rate * (10 if options.lora else 1):.1g}"), 1e-3)
+        # What tasks have borrowed: the language-model head, and new tokens, each with the text it stands for.
+        self.lent: dict[str, Any] = {"head": None, "tokens": []}
 
     @classmethod
-    def create(cls, options: TextOptions) -> Self:
+    def create(cls, options: TextOptions, training: Sequence[Columns] = ()) -> Self:
         from plait.inputs.text import pretrained
 
         tokenizer, architecture, limit = pretrained.describe(options.pretrained)
@@ -63,28 +66,57 @@ class Text(Modality):
         except Exception as error:  # the library raises nothing narrower
             raise PlaitError(f"{folder / 'tokenizer.json'} is missing or damaged ({error}).") from None
         tokenizer = Tokenizer(backend, saved["special_tokens"])
-        return cls(TextOptions.parse(saved["options"]), tokenizer, saved["architecture"])
+        text = cls(TextOptions.parse(saved["options"]), tokenizer, saved["architecture"])
+        text.lent = saved["lent"]
+        return text
 
     def save(self, folder: Path) -> dict[str, Any]:
         (folder / "tokenizer.json").write_text(self.tokenizer.backend.to_str(), encoding="utf-8")
-        special = self.tokenizer.special
-        return {"options": self.settings(), "special_tokens": special, "architecture": self.architecture}
+        saved = {"options": self.settings(), "special_tokens": self.tokenizer.special, "lent": self.lent}
+        return saved | {"architecture": self.architecture}
 
     def settings(self) -> dict[str, Any]:
         return self.options.model_dump()
 
-    def encode(self, columns: Sequence[pl.Series]) -> Texts:
-        fields = [Field(column, self.tokenizer) for column in columns]
-        return Texts(fields, self.tokenizer, self.max_length, TOKENS_AT_ONCE)
+    def lend_head(self) -> str:
+        """Build the encoder with its language-model head. Returns `causal` or `masked`."""
+        language = self.architecture["language"]
+        if language is None or (language == "masked" and self.tokenizer.special_id("mask_token") is None):
+            raise PlaitError(
+                f"{self.options.pretrained} is neither a causal nor a masked language model. "
+                "Set model.text.pretrained to one, such as distilbert/distilgpt2."
+            )
+        self.lent["head"] = language
+        return str(language)
 
-    def collate(self, requests: Sequence[Request]) -> Pack:
+    def lend_tokens(self, meanings: Sequence[str]) -> list[int]:
+        """New tokens, in a row. The tokenizer does not know them, so no user's text can spell one."""
+        first = self.architecture["config"]["vocab_size"] + len(self.lent["tokens"])
+        self.lent["tokens"] += meanings
+        return list(range(first, first + len(meanings)))
+
+    def encode(self, columns: Columns) -> Texts:
+        fields = [Field(column, self.tokenizer) for column in columns.values()]
+        return Texts(fields, self.tokenizer, self.max_length)
+
+    def collate(self, requests: Sequence[Request], seed: int | None = None) -> Pack:
         return pack(cast(Sequence[tuple[TextView, np.ndarray]], requests))
 
     def build_encoder(self, pretrained: bool, dropout: float | None) -> nn.Module:
         from plait.inputs.text.encoder import TextEncoder
-        from plait.inputs.text.pretrained import build
+        from plait.inputs.text.head import LanguageHead
+        from plait.inputs.text.pretrained import add_tokens, build
 
-        model = build(self.architecture["config"], self.options.pretrained if pretrained else None, dropout)
-        encoder = TextEncoder(model, self.options.pooling, self.max_length, TOKENS_AT_ONCE)
+        name = self.options.pretrained if pretrained else None
+        model, head = build(self.architecture["config"], name, dropout, self.lent["head"]), None
+        if self.lent["tokens"]:
+            add_tokens(model, [self.tokenizer.ids(f" {meaning}") for meaning in self.lent["tokens"]])
+        if self.lent["head"]:
+            model, head = model.base_model, LanguageHead(model, pretrained)
+        if self.options.lora:
+            adapt(model, self.options.lora, dropout)
+        encoder = TextEncoder(model, head, self.tokenizer, self.options.pooling, self.max_length)
         self.options.pooling = encoder.pooling
+        if pretrained and head is not None and encoder.is_causal() != (self.lent["head"] == "causal"):
+            raise PlaitError(f"model.text.pretrained: {name} does not attend as a {self.lent['head']} model.")
         return encoder

@@ -15,6 +15,7 @@ class Pick:
 
     pooled: bool
     index: np.ndarray
+    counts: np.ndarray | None = None  # of each row's sequences, if any row pools several
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,10 @@ def pack(requests: Sequence[tuple[TextView, np.ndarray]]) -> Pack:
     places = dict(zip(needed, np.split(np.argsort(order), ends[:-1]), strict=True))
 
     picks = []
-    for (view, _), sequences in zip(requests, chosen, strict=True):
+    for (view, rows), sequences in zip(requests, chosen, strict=True):
         where = places[view.sequences][np.searchsorted(needed[view.sequences], sequences)]
         if view.positions is None:
-            picks.append(Pick(True, where))
+            picks.append(Pick(True, where, view.chosen.lengths[rows] if len(where) > len(rows) else None))
         else:
             read = view.positions.take(sequences)
             picks.append(Pick(False, np.repeat(ids.starts[where], read.lengths) + read.values))

@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,8 +12,11 @@ import torch
 import transformers
 from transformers.initialization import no_init_weights
 
+from plait.console import warn
 from plait.errors import PlaitError, listing
 from plait.inputs.text.tokenizer import Tokenizer
+
+WITH_HEAD = {"causal": transformers.AutoModelForCausalLM, "masked": transformers.AutoModelForMaskedLM}
 
 
 def describe(name: str) -> tuple[Tokenizer, dict[str, Any], int]:
@@ -37,33 +40,56 @@ def describe(name: str) -> tuple[Tokenizer, dict[str, Any], int]:
     architecture = {
         "width": config.hidden_size,
         "layers": config.num_hidden_layers,
+        "language": _language(config),
         "config": json.loads(config.to_json_string(use_diff=False)) | {"_name_or_path": ""},
     }
     return tokenizer, architecture, limit
 
 
-def build(settings: dict[str, Any], name: str | None, dropout: float | None) -> Any:
-    """The model with its pretrained weights or, with no name, ready to be given saved ones."""
+def build(settings: dict[str, Any], name: str | None, dropout: float | None, head: str | None = None) -> Any:
+    """The model with its pretrained weights or, with no name, ready to be given saved ones.
+
+    With a `head`, causal or masked, it is the whole language model, and the encoder is its `base_model`.
+    """
     if dropout is not None:
         rates = [
             key for key, value in settings.items() if re.search("dropout|pdrop", key) and _is_rate(value)
         ]
         settings = settings | dict.fromkeys(rates, dropout)
+    loader: Any = WITH_HEAD[head] if head else transformers.AutoModel
     with _loading(name or settings["model_type"]):
         config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings)
         options: dict[str, Any] = {"dtype": torch.float32}
-        architecture: Any = transformers.MODEL_MAPPING[type(config)]
+        architecture: Any = loader._model_mapping[type(config)]
         if callable(architecture) and "add_pooling_layer" in inspect.signature(architecture).parameters:
             options["add_pooling_layer"] = False
         if name is None:
             with no_init_weights():
-                return _text_part(transformers.AutoModel.from_config(config, **options))
-        model, report = transformers.AutoModel.from_pretrained(
+                model = loader.from_config(config, **options)
+            model.tie_weights()
+            return model if head else _text_part(model)
+        model, report = loader.from_pretrained(
             name, config=config, output_loading_info=True, trust_remote_code=False, **options
         )
-    if missing := [key for key in report["missing_keys"] if not key.startswith(("pooler.", "decoder."))]:
-        raise PlaitError(f"model.text.pretrained: {name} lacks the weights {listing(sorted(missing), 3)}.")
-    return _text_part(model)
+    prefix = f"{model.base_model_prefix}." if head else ""
+    missing = [key.removeprefix(prefix) for key in report["missing_keys"] if key.startswith(prefix)]
+    if lacking := [key for key in missing if not key.startswith(("pooler.", "decoder."))]:
+        raise PlaitError(f"model.text.pretrained: {name} lacks the weights {listing(sorted(lacking), 3)}.")
+    if len(missing) < len(report["missing_keys"]):
+        warn(f"{name} has no language-model head, so one starts from random weights.")
+    return model if head else _text_part(model)
+
+
+def add_tokens(model: Any, meanings: Sequence[Sequence[int]]) -> None:
+    """Each new token starts near the mean of the tokens that spell it, so that even frozen ones differ."""
+    first = model.config.vocab_size
+    model.resize_token_embeddings(first + len(meanings), mean_resizing=False)
+    tables = dict.fromkeys(
+        own.weight for own in (model.get_input_embeddings(), model.get_output_embeddings())
+    )
+    for table in (weight.data for weight in tables):
+        means = torch.stack([table[list(ids) or [0]].mean(0) for ids in meanings])
+        table[first:] = means + 0.1 * table[:first].std() * torch.randn_like(means)
 
 
 def first_position(model: Any) -> int:
@@ -71,6 +97,15 @@ def first_position(model: Any) -> int:
     table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
     return 0 if padding is None else int(padding) + 1
+
+
+def _language(config: Any) -> str | None:
+    """The kind of language model that it is, if any."""
+    if config.is_encoder_decoder:
+        return None
+    if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False):
+        return "masked"
+    return "causal" if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING else None
 
 
 def _text_part(model: Any) -> Any:

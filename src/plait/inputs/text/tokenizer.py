@@ -58,26 +58,41 @@ class Tokenizer:
             return slots
         first, second = (place for place, slot in enumerate(slots) if not slot.ids)
         # Decoders put nothing between two texts, and could not tell where the first ends.
-        between = slots[first + 1 : second] or [Slot(self._ids(self.special.get("eos_token", "\n")), 0)]
+        between = slots[first + 1 : second] or [Slot(self.ids(self.special.get("eos_token", "\n")), 0)]
         return [*slots[: first + 1], *[*between, slots[second]] * (fields - 1), *slots[second + 1 :]]
 
     def assemble(self, texts: Sequence[Ragged]) -> tuple[Ragged, Ragged]:
         """The ids and token types of whole sequences, from the pieces of their texts."""
         count, remaining = len(texts[0]), iter(texts)
         slots = self.template(len(texts))
-        parts = [_repeated(slot.ids, np.ones(count, bool)) if slot.ids else next(remaining) for slot in slots]
+        parts = [
+            Ragged.repeated(slot.ids, np.ones(count, bool)) if slot.ids else next(remaining) for slot in slots
+        ]
         segments = [slot.segment for slot in slots]
         empty = np.sum([part.lengths for part in parts], axis=0) == 0
-        parts, segments = [*parts, _repeated(self._ids(self.stand_in)[:1], empty)], [*segments, 0]
+        parts, segments = [*parts, Ragged.repeated(self.ids(self.stand_in)[:1], empty)], [*segments, 0]
         types = [
             Ragged(np.full(len(part.values), segment, np.int8), part.lengths)
             for part, segment in zip(parts, segments, strict=True)
         ]
         return Ragged.join(parts), Ragged.join(types)
 
-    def _ids(self, text: str) -> tuple[int, ...]:
+    def ids(self, text: str) -> tuple[int, ...]:
         return tuple(self.backend.encode(text, add_special_tokens=False).ids)
 
+    def text(self, ids: Sequence[int]) -> str:
+        return str(self.backend.decode(list(ids)))
 
-def _repeated(ids: tuple[int, ...], where: np.ndarray) -> Ragged:
-    return Ragged(np.tile(np.array(ids, np.int32), where.sum()), where * len(ids))
+    def start(self) -> tuple[int, ...]:
+        """What a decoder's prompt begins with, so that its first word is predicted too."""
+        marks = [self.special[role] for role in ("bos_token", "eos_token") if role in self.special]
+        return self.template(1)[0].ids or self.ids(marks[0] if marks else "\n")
+
+    def special_id(self, role: str) -> int | None:
+        return self.backend.token_to_id(self.special[role]) if role in self.special else None
+
+    def special_ids(self) -> list[int]:
+        return [number for number, token in self.backend.get_added_tokens_decoder().items() if token.special]
+
+    def ordinary_ids(self) -> np.ndarray:
+        return np.setdiff1d(np.arange(self.backend.get_vocab_size()), self.special_ids())

@@ -1,30 +1,16 @@
-"""Faster CPU forms of the layers on which a transformer spends its time. The mathematics is the same."""
+"""Faster CPU forms of dropout and of the matrix product. The mathematics is the same."""
 
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
-from transformers.pytorch_utils import Conv1D
 
 # torch multiplies float32 matrices with MKL, which uses AVX-512 on Intel's processors only. oneDNN, which
 # ships in the same wheel, uses it on AMD's too, and there runs twice as fast.
 WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 FEWEST_ROWS = 64  # below this, setting a product up costs more than it saves
-
-
-def accelerate(model: nn.Module) -> None:
-    """Change the layers in place. Their parameters and names stay."""
-    faster = {nn.Linear: _Linear, Conv1D: _Conv1D, nn.Dropout: _Dropout, nn.Embedding: _Embedding}
-    for module in model.modules():
-        module.__class__ = faster.get(type(module), type(module))
-
-
-def keep_gradients_dense(model: nn.Module) -> None:
-    for module in model.modules():
-        if isinstance(module, _Embedding):
-            module.__class__, module.sparse = nn.Embedding, False  # type: ignore[assignment]
 
 
 def ready_size(tokens: int, device: torch.device) -> int:
@@ -66,7 +52,7 @@ def _suits(rows: int, device: torch.device) -> bool:
     )
 
 
-def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     rows = inputs.numel() // inputs.shape[-1]
     plain = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if plain and _suits(rows, inputs.device) and rows == ready_size(rows, inputs.device):
@@ -95,25 +81,3 @@ class _Product(torch.autograd.Function):
             direct = gradient.numel() <= inputs.numel() + weight.numel()
             of_weight = _product(gradient.T, inputs.T) if direct else _product(inputs.T, gradient.T).T
         return of_inputs, of_weight, gradient.sum(0) if ctx.needs_input_grad[2] else None
-
-
-class _Linear(nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        return _linear(input, self.weight, self.bias)
-
-
-class _Conv1D(Conv1D):
-    def forward(self, x: Tensor) -> Tensor:
-        return _linear(x, self.weight.T, self.bias)
-
-
-class _Embedding(nn.Embedding):
-    def forward(self, input: Tensor) -> Tensor:
-        # A step touches few of a vocabulary's rows, and clearing a dense gradient takes a tenth of its time.
-        self.sparse = input.is_cpu and self.num_embeddings > 4 * input.numel()
-        return super().forward(input)
-
-
-class _Dropout(nn.Dropout):
-    def forward(self, input: Tensor) -> Tensor:
-        return dropout(input, self.p) if self.training and self.p else input

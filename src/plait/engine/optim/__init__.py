@@ -1,0 +1,1 @@
+"""Updating the weights: which optimizer takes which parameters, and how."""

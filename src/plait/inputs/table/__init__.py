@@ -1,0 +1,1 @@
+"""Table columns: numbers and categories."""

@@ -1,0 +1,65 @@
+"""What is learnt of a column of categories: its vocabulary or, if that would be huge, a hash's range."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from plait.inputs.hashing import checksums, mixed
+from plait.options import Options
+
+MISSING, OTHER = 0, 1  # rare categories share the second, which is how training prepares it for unseen ones
+
+
+class Categories(Options):
+    known: list[str] = []
+    buckets: int | None = None
+    rare_share: float = 0.0  # of the training rows
+
+    @classmethod
+    def fit(cls, values: pl.Series, min_count: int, hash_above: int, buckets: int | None) -> Self:
+        counts = values.drop_nulls().rename("key").value_counts()
+        known = counts.filter(pl.col("count") >= min_count)
+        if known.height > hash_above:
+            return cls(buckets=buckets or 2 * known.height)
+        rare = values.count() - int(known["count"].sum())
+        return cls(known=known["key"].sort().to_list(), rare_share=rare / max(len(values), 1))
+
+    @property
+    def size(self) -> int:
+        return 2 + (self.buckets or len(self.known))
+
+    def ids(self, values: pl.Series) -> np.ndarray:
+        if self.buckets:
+            return (2 + self.hashes(values) % self.buckets).astype(np.int64) * values.is_not_null().to_numpy()
+        numbers = {
+            key: self._numbers.get(key, self._numbers.get(key.casefold(), OTHER)) for key in _distinct(values)
+        }
+        return _looked_up(
+            values, pl.Series(list(numbers), dtype=pl.String), np.array([*numbers.values()], np.int64)
+        )
+
+    def hashes(self, values: pl.Series) -> np.ndarray:
+        if not self.buckets:  # by the known spelling, and one for all the rest
+            return np.append(np.array([MISSING, OTHER], np.uint64), mixed(checksums(self.known)))[
+                self.ids(values)
+            ]
+        distinct = _distinct(values)
+        return _looked_up(values, distinct, mixed(checksums(distinct)))
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        """A category in another letter case is found too, unless training had both."""
+        exact = {key: number for number, key in enumerate(self.known, 2)}
+        return {key.casefold(): number for key, number in exact.items()} | exact
+
+
+def _distinct(values: pl.Series) -> pl.Series:
+    return values.drop_nulls().unique()
+
+
+def _looked_up(values: pl.Series, keys: pl.Series, numbers: np.ndarray) -> np.ndarray:
+    if keys.is_empty():
+        return np.full(len(values), MISSING, numbers.dtype)
+    return values.replace_strict(keys, pl.Series(numbers), default=MISSING).to_numpy().astype(numbers.dtype)

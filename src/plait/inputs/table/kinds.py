@@ -1,0 +1,48 @@
+"""The two kinds of table column."""
+
+import numpy as np
+import polars as pl
+
+from plait.data.column import Column
+from plait.inputs.base import InputKind
+from plait.inputs.table.modality import Tabular
+
+NUMERAL = r"^\s*[-+−]?[\d.,\s]*\d([eE][-+]?\d+)?\s*$"
+CODE = r"^\s*0\d+\s*$"  # such as a postcode
+
+
+class NumberInput(InputKind):
+    kind = "number"
+    modality = Tabular
+
+    def read(self, column: Column) -> np.ndarray:
+        return column.numbers()
+
+    def claims(self, sample: Column, alone: bool) -> bool:
+        """Mostly numbers will do, so that a stray word is an error, and not a column of categories."""
+        if sample.is_list:
+            return getattr(sample.values.dtype, "inner", pl.Null).is_float()
+        cells = sample.labels().drop_nulls()
+        return bool(2 * cells.str.contains(NUMERAL).sum() > len(cells)) and not cells.str.contains(CODE).any()
+
+
+class CategoryInput(InputKind):
+    kind = "category"
+    modality = Tabular
+
+    def read(self, column: Column) -> pl.Series:
+        """One spelling for what programs write in several: 1 and 1.0, true and True, padded or not."""
+        cells = column.labels()
+        distinct = cells.drop_nulls().unique()
+        keys = distinct.str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1")
+        keys = keys.str.replace(r"(?i)^true$", "true").str.replace(r"(?i)^false$", "false")
+        return cells if keys.equals(distinct) else cells.replace(distinct, keys)
+
+    def claims(self, sample: Column, alone: bool) -> bool:
+        """Single words, or a few short phrases that repeat. A lone column is taken for text."""
+        if alone or sample.is_list:
+            return False
+        cells = sample.labels().drop_nulls()
+        words = float(cells.str.count_matches(r"\S+").sum()) / max(len(cells), 1)
+        is_ascii = cells.str.len_bytes().sum() < 2 * cells.str.len_chars().sum()  # others may lack spaces
+        return (words < 1.2 and is_ascii) or (cells.n_unique() <= max(len(cells) / 10, 2) and words <= 6)

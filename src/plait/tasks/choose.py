@@ -1,0 +1,103 @@
+"""One of several texts, for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from plait.errors import excerpt
+from plait.inputs.ragged import Ragged
+from plait.inputs.reading import Reading
+from plait.inputs.views import Remapped, View
+from plait.tasks.base import Attempt, Metric, TaskKind
+from plait.tasks.lesson import Lesson, Targets
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+
+class Choose(TaskKind):
+    """Each choice is read after the row's own texts, and one head scores them all."""
+
+    kind: str = "choose"
+    choices: list[str] = Field(min_length=2)
+    """Their columns. A row leaves empty those that it does not offer."""
+
+    weighs: ClassVar[bool] = True
+
+    @property
+    def has_probabilities(self) -> bool:
+        return True
+
+    def input_columns(self) -> list[str]:
+        return self.choices
+
+    def learn(self, training: Sequence[Reading]) -> None:
+        self.require_labels(training, any(self._targets(own).weights.any() for own in training))
+
+    def views(self, reading: Reading) -> dict[str, View]:
+        offered = self._offered(reading)
+        rows, choices = np.nonzero(offered)
+        texts = {name: own.gather(rows) for name, own in reading.columns.get("text", {}).items()}
+        texts[""] = pl.concat(self._texts(reading)).gather(choices * len(offered) + rows)
+        encoded, counts = reading.modalities["text"].encode(texts), offered.sum(1)
+        others = {name: reading[name].pooled() for name in reading if name != "text"}
+        views: dict[str, View] = {name: Remapped(own, Ragged(rows, counts)) for name, own in others.items()}
+        views["text"] = Remapped(encoded.pooled(), Ragged(np.arange(len(rows)), counts))
+        reading.note(*encoded.notes())
+        return views
+
+    def lesson(self, reading: Reading) -> Lesson:
+        return Lesson(self.views(reading), self._targets(reading))
+
+    def build_head(self, width: int) -> nn.Module:
+        from plait.tasks.layers import linear_head
+
+        return linear_head(width, 1)
+
+    def assess(self, attempt: Attempt) -> tuple[Tensor, Attempt]:
+        from plait.tasks.layers import cross_entropy
+
+        offered = attempt.targets[:, 1:].bool()
+        logits = attempt.outputs.new_full(offered.shape, -np.inf).masked_scatter(offered, attempt.outputs)
+        return cross_entropy(logits, attempt.targets[:, 0]), attempt._replace(outputs=logits)
+
+    def metrics(self) -> dict[str, Metric]:
+        return {"accuracy": Metric(lambda own: own.mean(own.outputs.argmax(1) == own.targets[:, 0]))}
+
+    def answer(self, outputs: Ragged, reading: Reading, probabilities: bool) -> tuple[list[Any], Any]:
+        from scipy.special import softmax
+
+        logits = np.full((offered := self._offered(reading)).shape, -np.inf)
+        logits[offered] = outputs.values[:, 0]
+        chances = (
+            [dict(enumerate(row)) for row in softmax(logits, axis=1).tolist()] if probabilities else None
+        )
+        return logits.argmax(1).tolist(), chances
+
+    def _texts(self, reading: Reading) -> list[pl.Series]:
+        return [reading.table[name].as_written().texts() for name in self.choices]
+
+    def _offered(self, reading: Reading) -> np.ndarray:
+        offered = np.stack([own.str.contains(r"\S").to_numpy() for own in self._texts(reading)], axis=1)
+        for row in np.flatnonzero(~offered.any(axis=1))[:1]:
+            raise reading.table[self.choices[0]].error(row, "every choice is empty. Give the row some.")
+        return offered
+
+    def _targets(self, reading: Reading) -> Targets:
+        """The right choice, then a flag for each that is offered."""
+        column, offered = reading.table[str(self.target)], self._offered(reading)
+        numbers, count = column.numbers()[:, 0], len(self.choices)
+        labelled = ~np.isnan(numbers)
+        for row in np.flatnonzero(labelled & ~np.isin(numbers, range(count)))[:1]:
+            hint = f"Number the {count} choices from 0 to {count - 1}."
+            raise column.error(row, f"{excerpt(column.values[int(row)])} is out of range. {hint}")
+        index = np.nan_to_num(numbers).astype(np.int64)
+        for row in np.flatnonzero(labelled & ~offered[np.arange(len(index)), index])[:1]:
+            raise column.error(row, f"the right choice, {self.choices[index[row]]!r}, is empty in this row.")
+        values = np.column_stack([index, offered])[labelled]
+        return Targets(values, labelled.astype(np.int64), reading.weights[labelled])
