@@ -11,6 +11,12 @@ def encoder(tmp_path_factory):
     return models.save("bert", tmp_path_factory.mktemp("bert"))
 
 
+@pytest.fixture(scope="session")
+def decoder(tmp_path_factory):
+    """The folder of a random two-layer GPT-2."""
+    return models.save("gpt2", tmp_path_factory.mktemp("gpt2"))
+
+
 @pytest.fixture
 def config(encoder):
     """Four tasks on two datasets in memory, for a few steps."""

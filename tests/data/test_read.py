@@ -140,7 +140,7 @@ def test_a_quoted_tsv_is_unquoted(read, texts, quoting):
         ("a.conll", "a\tO\nb\tO\n\nNew York\n", "line 4 has 1 field, not 2"),
         ("a.conllu", "# c\n1\ta\tX\t_\t_\t0\troot\t_\t_\n", "line 2 has 9 fields, not 10"),
         ("a.parquet", "text,label\n", "not whole Parquet"),
-        ("a.txt", "text,label\n", "`format` key"),
+        ("a.dat", "text,label\n", "`format` key"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(read, name, text, message):

@@ -55,12 +55,12 @@ def test_each_part_has_its_own_optimizer_and_biases_do_not_decay():
     runs.assert_equal_weights(runs.weights(network), by_hand(twin, data, stock))
 
 
-def test_sparse_gradients_give_the_dense_result():
+def test_a_sparse_table_whose_rows_are_all_read_learns_as_a_dense_one():
     def trained(sparse):
         torch.manual_seed(0)
-        network = nn.ModuleDict({"a": nn.Sequential(nn.Embedding(9, 1, sparse=sparse), nn.Flatten(0))})
-        data = TensorDataset(torch.tensor([1, 1, 2, 3, 5, 5]), torch.arange(6.0))
-        plait.Trainer(network, {"a": linear.task(data)}, steps=6, batch_size=3, micro_batch_size=2).train()
+        network = nn.ModuleDict({"a": nn.Sequential(nn.Embedding(4, 1, sparse=sparse), nn.Flatten(0))})
+        data = TensorDataset(torch.tensor([1, 1, 2, 3, 0, 0]), torch.arange(6.0))
+        plait.Trainer(network, {"a": linear.task(data)}, steps=6, batch_size=6, micro_batch_size=2).train()
         return runs.weights(network)
 
     runs.assert_equal_weights(trained(sparse=True), trained(sparse=False), tolerance=1e-6)

@@ -4,7 +4,7 @@ import string
 
 import torch
 import transformers
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from support.tickets import WORDS
 
@@ -32,13 +32,13 @@ ARCHITECTURES = {
 }
 
 
-def save(architecture, folder):
+def save(architecture, folder, loader=transformers.AutoModel):
     style, settings = ARCHITECTURES[architecture]
     tokenizer = _wordpiece() if style == "wordpiece" else _byte_level(marked=style == "bytes")
     ids = {"pad_token_id": tokenizer.pad_token_id, "bos_token_id": 0, "eos_token_id": 2}
     config = transformers.AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **ids, **settings)
     torch.manual_seed(0)
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    loader.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 
@@ -61,6 +61,7 @@ def _byte_level(marked):
     """RoBERTa's kind marks the ends of a text. GPT-2's does not, and has no padding token."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=400,
         special_tokens=["<s>", "<pad>", "</s>", "<mask>"],

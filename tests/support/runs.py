@@ -6,11 +6,16 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import torch
 from safetensors.torch import load
 from typer.testing import CliRunner
 
 from plait.cli.commands import app
+from plait.engine.feed import Prepared
+from plait.engine.mixture import Plan
+from plait.experiment.config import load_config
+from plait.experiment.experiment import Experiment
 
 # Plain gradient descent at rate 1: the change in the weights is the gradient.
 SGD = {"optimizer": {"kind": "sgd", "learning_rate": 1.0}, "schedule": "constant", "clip_norm": None}
@@ -55,3 +60,21 @@ def outcome(run):
 
 def model_weights(run):
     return load((run / "model/model.safetensors").read_bytes())
+
+
+def workload(config):
+    """An untrained model on its data, ready to score or to be asked for batches."""
+    built = Experiment(load_config(config)).new_workload()
+    built.module.eval()
+    return built
+
+
+def batch(built, split="train", seed=None):
+    """All rows of a split, as one micro-batch."""
+    rows = {name: np.arange(source.rows[split]) for name, source in built.sources.items()}
+    (only,) = built.prepare(split, rows, None, seed)
+    return only
+
+
+def prepared(crew, rows):
+    return Prepared(Plan(0, rows, {}), crew.prepare("train", rows))

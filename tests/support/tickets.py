@@ -22,6 +22,7 @@ def rows(count, seed=0):
         before = [*chance.choices(FILLER, k=chance.randint(0, 4)), verb]
         after = [*flags, *chance.choices(FILLER, k=chance.randint(0, 3))]
         words = [*before, *name, *after]
+        start = len(" ".join(before)) + 1
         made.append(
             {
                 "text": " ".join(words),
@@ -30,6 +31,12 @@ def rows(count, seed=0):
                 "slots": ["O"] * len(before) + ["B-thing", "I-thing"][: len(name)] + ["O"] * len(after),
                 "flags": flags,
                 "price": 100_000.0 + 5_000 * THINGS.index(thing),
+                "size": THINGS.index(thing) + 1,
+                "things": [{"start": start, "end": start + len(" ".join(name)), "label": thing}],
+                "first": thing if len(before) % 2 else "hello",
+                "second": "hello" if len(before) % 2 else thing,
+                "named": 1 - len(before) % 2,
+                "reply": f"{verb} the {thing}",
             }
         )
     return made

@@ -8,7 +8,8 @@ from torch import nn
 import plait
 from plait.inputs.text.modality import Text
 from plait.tasks import TASK_KINDS
-from plait.tasks.base import Metric, Targets
+from plait.tasks.base import Metric
+from plait.tasks.lesson import Targets
 
 
 @plait.register
@@ -44,35 +45,65 @@ class Length(plait.TaskKind):
         return (outputs.values[:, 0] > 0).tolist()
 
 
-# Kind → its target, its input, and whether a prediction is right.
+def same_spans(answer, row):
+    return [{key: span[key] for key in ("start", "end", "label")} for span in answer] == row["things"]
+
+
+# Kind → its options, its input, and whether a prediction is right.
 CASES = {
-    "classify": ("intent", "text", lambda answer, row: answer == row["intent"]),
-    "multilabel": ("flags", "text", lambda answer, row: set(answer) == set(row["flags"])),
-    "regress": ("price", "text", lambda answer, row: abs(answer - row["price"]) < 2_000),
-    "tag": ("slots", "tokens", lambda answer, row: answer == row["slots"]),
-    "length": ("tokens", "text", lambda answer, row: answer == (len(row["tokens"]) > 6)),
+    "classify": ({"target": "intent"}, "text", lambda answer, row: answer == row["intent"]),
+    "multilabel": ({"target": "flags"}, "text", lambda answer, row: set(answer) == set(row["flags"])),
+    "regress": ({"target": "price"}, "text", lambda answer, row: abs(answer - row["price"]) < 2_000),
+    "ordinal": ({"target": "size"}, "text", lambda answer, row: answer == row["size"]),
+    "tag": ({"target": "slots"}, "tokens", lambda answer, row: answer == row["slots"]),
+    "spans": ({"target": "things"}, "text", same_spans),
+    "choose": (
+        {"target": "named", "choices": ["first", "second"]},
+        "intent",
+        lambda n, row: n == row["named"],
+    ),
+    "language_model": ({}, "reply", None),
+    "generate": ({"target": "reply"}, "text", lambda answer, row: answer == row["reply"]),
+    "class_token": ({"target": "intent"}, "text", lambda answer, row: answer == row["intent"]),
+    "length": ({"target": "tokens", "limit": 6}, "text", lambda long, row: long == (len(row["tokens"]) > 6)),
 }
+ON_A_DECODER = ("language_model", "generate", "class_token")
+VARIANTS = [
+    ("tag", {"crf": True}),
+    ("spans", {"crf": True, "overlap": True}),
+    ("ordinal", {"one_score": True}),
+]
 
 
-@pytest.mark.parametrize("kind", TASK_KINDS)
-def test_contract(kind, encoder, tmp_path):
-    target, column, is_right = CASES[kind]
+@pytest.mark.parametrize(("kind", "more"), [(k, {}) for k in TASK_KINDS] + VARIANTS)
+def test_contract(kind, more, encoder, decoder, tmp_path):
+    options, column, is_right = CASES[kind]
     held_out = tickets.rows(40, seed=1)
-    task = {"kind": kind, "target": target} | ({"limit": 6} if kind == "length" else {})
-    options = {"steps": 150, "optimizer": {"learning_rate": 5e-3}}
     config = tickets.single(
-        encoder, tickets.rows(300), task, column, dataset={"validation": held_out}, **options
+        decoder if kind in ON_A_DECODER else encoder,
+        tickets.rows(300),
+        {"kind": kind, **options, **more},
+        column,
+        dataset={"validation": held_out},
+        steps=150,
+        optimizer={"learning_rate": 1e-2 if kind in ("ordinal", "generate") else 5e-3},
     )
     model = plait.train(config)
-    scores = model.results["validation"]["label"]
+    scores, task = model.results["validation"]["label"], model.blueprint.tasks["label"]
     assert scores["rows"] == 40
-    assert scores[model.blueprint.tasks["label"].main_metric()] > 0.85
+    # Of a reply's tokens after the first, only its thing, one of four, is open.
+    assert (
+        scores["perplexity"] < 1.1 * 4 ** (1 / 3) if is_right is None else scores[task.main_metric()] > 0.85
+    )
 
     model.save(tmp_path / "model")
     loaded = plait.load(tmp_path / "model")
     assert loaded.evaluate(held_out)["label"] == pytest.approx(scores, rel=1e-4, abs=1e-6)
     assert loaded.evaluate(held_out[::-1], batch_size=3)["label"] == pytest.approx(scores, rel=1e-4, abs=1e-6)
-    inputs = [{column: row[column]} for row in held_out]
+    inputs = [{name: row[name] for name in (column, *task.input_columns())} for row in held_out]
+    if is_right is None:
+        assert loaded.generate(["buy the"]) == model.generate(["buy the"])
+        return
     predictions = loaded.predict(inputs)
     assert predictions == model.predict(inputs)
     assert (
