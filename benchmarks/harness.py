@@ -1,9 +1,11 @@
 """Runs each side of a benchmark in a fresh process, so that their memory and caches stay apart."""
 
+import json
 import multiprocessing
 import os
 import resource
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -23,6 +25,17 @@ def isolated(function, *arguments):
 
 def _with_peak(function, *arguments):
     return function(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def trained_seconds(config):
+    """From the first step to the last, with the default logs and checkpoints."""
+    import plait
+    from plait.console import console
+
+    console.quiet = True
+    with tempfile.TemporaryDirectory() as folder:
+        plait.train(config, folder)
+        return json.loads(Path(folder, "metrics.jsonl").read_text().splitlines()[-1])["seconds"]
 
 
 def product_rates():

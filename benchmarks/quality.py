@@ -1,24 +1,56 @@
-"""Test scores with default settings: python benchmarks/quality.py [snips] [banking77]"""
+"""Test scores of the example configs: python benchmarks/quality.py [case ...]"""
 
+import contextlib
 import sys
+import time
+from pathlib import Path
+from statistics import fmean
 
 from harness import data_folder
+from ruamel.yaml import YAML
 
 import plait
 
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+SEEDS = [f"train.seed={seed}" for seed in range(3)]
+UNTRAINED = ["train.steps=1", "train.optimizer.learning_rate=0"]
+
+# A case is an example, its overrides, and any further ones to average over.
 CASES = {
-    "snips": (
-        {"train": "train.jsonl", "validation": "dev.jsonl", "test": "test.jsonl"},
-        {"intent": "classify", "slots": "tag"},
-    ),
-    "banking77": ({"train": "train.csv", "test": "test.csv"}, {"category": "classify"}),
+    "snips": ("snips", []),
+    "banking": ("banking", []),
+    "auxiliary": ("auxiliary_loss", []),
+    "no_auxiliary": ("auxiliary_loss", ["tasks.text.weight=0"]),
+    "one_decoder": ("one_decoder", []),
+    "one_decoder_untrained": ("one_decoder", UNTRAINED),
+    "tagging": ("tagging", []),
+    "tagging_no_crf": ("tagging", ["tasks.entities.crf=false"]),
+    "copa": ("copa", []),
+    "windows": ("long_documents", []),
+    "truncation": ("long_documents", ["tasks.label.windows=false"]),
 }
 
-for name in sys.argv[1:] or CASES:
-    files, tasks = CASES[name]
-    splits = {split: data_folder() / name / file for split, file in files.items()}
-    model = plait.train({"datasets": {name: splits}, "tasks": tasks})
-    for task, kind in model.blueprint.tasks.items():
-        metric = kind.main_metric()
-        scores = [f"{split} {model.results[split][task][metric]:.4f}" for split in ("validation", "test")]
-        print(f"{name}, {task} {metric}: {', '.join(scores)}")
+
+def scores(example, overrides):
+    config = YAML(typ="safe").load(EXAMPLES / f"{example}.yaml")
+    with contextlib.chdir(data_folder()):  # a dict's paths are relative to the working folder
+        return plait.train(config, overrides=overrides).results["test"]
+
+
+def main(names):
+    for name in names:
+        example, overrides, *variants = CASES[name]
+        start = time.perf_counter()
+        runs = [scores(example, [*overrides, *own]) for own in [[one] for one in variants] or [[]]]
+        print(f"{name} ({(time.perf_counter() - start) / len(runs):.0f} s a run)")
+        for task, metrics in runs[0].items():
+            found = {key: [run[task][key] for run in runs] for key in metrics if key not in ("rows", "loss")}
+            spread = " ± {:.4f}" if variants else ""
+            cells = [
+                f"{key} {fmean(v):.4f}{spread.format((max(v) - min(v)) / 2)}" for key, v in found.items()
+            ]
+            print(f"  {task}: {', '.join(cells)}", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or CASES)

@@ -3,12 +3,9 @@
 Times run from the start of the first step to the end of the last, with no warm-up left out.
 """
 
-import json
 import sys
-import tempfile
-from pathlib import Path
 
-from harness import isolated, product_rates
+from harness import isolated, product_rates, trained_seconds
 from text_cases import CASES
 
 
@@ -19,17 +16,10 @@ def peer(case, grouped):
 
 
 def ours(case, onednn=True):
-    import plait
-    from plait.console import console
+    from plait.engine import kernels
 
-    console.quiet = True
-    if not onednn:
-        from plait.engine import kernels
-
-        kernels.WIDE_VECTORS = False
-    with tempfile.TemporaryDirectory() as folder:
-        plait.train(case.config(), folder)
-        return json.loads(Path(folder, "metrics.jsonl").read_text().splitlines()[-1])["seconds"]
+    kernels.WIDE_VECTORS &= onednn
+    return trained_seconds(case.config())
 
 
 def main(names):

@@ -28,6 +28,7 @@ def modelling(name, texts=TEXTS, **options):
 @pytest.mark.parametrize("average", ["token", "sequence"])
 def test_causal_loss_and_gradient_equal_the_stock_models(architecture, average, tmp_path, monkeypatch):
     monkeypatch.setattr(head, "LOGITS_AT_ONCE", 1)  # several chunks
+    monkeypatch.setattr(head, "BLOCK", 100)
     name, stock = saved(architecture, tmp_path)
     tokenizer, texts = transformers.AutoTokenizer.from_pretrained(name), TEXTS * 8
     rows = [torch.tensor([[*tokenizer.encode(text), tokenizer.eos_token_id]]) for text in texts]
@@ -100,7 +101,7 @@ def test_masking_leaves_the_classifiers_text_alone(encoder):
 
 def test_weight_zero_computes_no_logits(decoder, monkeypatch):
     workload = runs.workload(beside_a_classifier(decoder, weight=0))
-    monkeypatch.setattr(head.LanguageHead, "logits", lambda *_: pytest.fail("logits were computed"))
+    monkeypatch.setattr(head.LanguageHead, "summary", lambda *_: pytest.fail("logits were computed"))
     assert list(workload.forward(runs.batch(workload)).totals) == [("intent", "loss")]
 
 

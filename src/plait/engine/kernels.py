@@ -78,6 +78,8 @@ class _Product(torch.autograd.Function):
         of_inputs = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
         of_weight = None
         if ctx.needs_input_grad[1]:  # either way round something is copied, so take the way that copies less
-            direct = gradient.numel() <= inputs.numel() + weight.numel()
+            direct = gradient.numel() <= inputs.numel() + weight.numel() * (
+                1 if weight.is_contiguous() else -1
+            )
             of_weight = _product(gradient.T, inputs.T) if direct else _product(inputs.T, gradient.T).T
         return of_inputs, of_weight, gradient.sum(0) if ctx.needs_input_grad[2] else None

@@ -65,7 +65,7 @@ class ModelWorkload(Workload):
 
     def begin(self, epochs: float) -> None:
         self.module.train()
-        for splits in self.examples.values() if epochs > 1 else ():
+        for splits in self.examples.values() if epochs >= 1 else ():
             for split in splits.keys() - {"test"}:
                 splits[split].store_features(self.module)
 

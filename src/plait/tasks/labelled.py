@@ -130,9 +130,10 @@ class Labelled(TaskKind):
     def binary_cross_entropy(self, logits: Tensor, flags: Tensor) -> Tensor:
         from torch.nn.functional import binary_cross_entropy_with_logits
 
+        from plait.tasks.layers import beyond
+
         smoothed = (flags * (1 - 2 * self.label_smoothing) + self.label_smoothing).to(logits)
-        losses = binary_cross_entropy_with_logits(logits, smoothed, reduction="none")
-        return (losses - self.cutoff).relu() if self.cutoff else losses
+        return beyond(binary_cross_entropy_with_logits(logits, smoothed, reduction="none"), self.cutoff)
 
     def by_label(self, values: np.ndarray) -> list[dict[Any, float]]:
         return [dict(zip(self.labels, row, strict=True)) for row in values.tolist()]

@@ -52,33 +52,27 @@ def cross_entropy(
     weights: list[float] | None = None,
     cutoff: float = 0.0,
 ) -> Tensor:
-    """One loss per unit. A negative class gives a finite value, which its weight of 0 removes.
-
-    Smoothing moves that much probability to the other classes. The loss is the divergence from that
-    target, so a perfect prediction still scores 0. Only what exceeds the `cutoff` counts.
-    """
+    """One loss per unit. A negative class gives a finite value, which its weight of 0 removes."""
     classes = classes.clamp(min=0)
     losses = nn.functional.cross_entropy(logits, classes, reduction="none")
-    if smoothing and (others := logits.shape[1] - 1):
+    if smoothing:
         own = logits.gather(1, classes[:, None]).squeeze(1)
-        entropy = -(1 - smoothing) * math.log(1 - smoothing) - smoothing * math.log(smoothing / others)
-        losses = losses + smoothing * (own - (logits.sum(1) - own) / others) - entropy
-    if cutoff:
-        losses = (losses - cutoff).relu()
+        losses = smoothed(losses, own, logits.sum(1), logits.shape[1], smoothing)
+    losses = beyond(losses, cutoff)
     return losses if weights is None else losses * constant(weights, logits)[classes]
 
 
-def token_losses(
-    head: Any, states: Tensor, tokens: Tensor, smoothing: float, cutoff: float
-) -> tuple[Tensor, Tensor]:
-    """Each token's loss; and for metrics its plain cross-entropy, and whether it was the likeliest."""
+def smoothed(losses: Tensor, own: Tensor, total: Tensor, classes: int, smoothing: float) -> Tensor:
+    """Plain cross-entropies with that much probability moved to the other classes.
 
-    def reduce(logits: Tensor, wanted: Tensor) -> Tensor:
-        losses = cross_entropy(logits, wanted, smoothing, cutoff=cutoff)
-        with torch.no_grad():
-            plain = cross_entropy(logits, wanted) if smoothing or cutoff else losses.detach()
-            right = logits.gather(1, wanted[:, None]).squeeze(1) >= logits.amax(1)
-        return torch.stack([losses, plain, right.float()], dim=1)
+    Takes the true class's logit, and the total of all. The result is the divergence from the smoothed
+    target, so a perfect prediction still scores 0.
+    """
+    if not (smoothing and (others := classes - 1)):
+        return losses
+    entropy = -(1 - smoothing) * math.log(1 - smoothing) - smoothing * math.log(smoothing / others)
+    return losses + smoothing * (own - (total - own) / others) - entropy
 
-    found = head.encoder.language_head.reduced(reduce, states, tokens.long())
-    return found[:, 0], found[:, 1:].detach()
+
+def beyond(losses: Tensor, cutoff: float) -> Tensor:
+    return (losses - cutoff).relu() if cutoff else losses

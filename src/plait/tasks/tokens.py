@@ -40,9 +40,16 @@ class Tokens(TaskKind):
         return slice(0, 0)
 
     def token_losses(self, attempt: Attempt, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        from plait.tasks.layers import token_losses
+        """Each token's loss; and for metrics its plain cross-entropy, and whether it was the likeliest."""
+        import torch
 
-        return token_losses(attempt.head, attempt.features, tokens, self.label_smoothing, self.cutoff)
+        from plait.tasks.layers import beyond, smoothed
+
+        language = attempt.head.encoder.language_head
+        normaliser, own, total, top = language.summary(attempt.features, tokens.long())
+        plain, vocabulary = normaliser - own, language.whole.config.vocab_size
+        losses = beyond(smoothed(plain, own, total, vocabulary, self.label_smoothing), self.cutoff)
+        return losses, torch.stack([plain.detach(), own >= top], dim=1)
 
     def require_decoder(self, text: Text) -> None:
         if text.architecture["language"] != "causal":

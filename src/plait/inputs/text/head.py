@@ -1,8 +1,8 @@
 """A language model's pretrained head: the layers from the encoder's states to a logit for each token."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,17 @@ from plait.engine import kernels
 from plait.engine.devices import room
 from plait.errors import PlaitError
 
-LOGITS_AT_ONCE = 2**25  # smaller chunks would read the whole projection too often
+LOGITS_AT_ONCE = 2**26  # smaller chunks would read the whole projection too often
+BLOCK = 2048
+
+
+class Summary(NamedTuple):
+    """All that losses and metrics need of each position's logits."""
+
+    normaliser: Tensor  # the logarithm of the sum of their exponentials
+    own: Tensor  # the logit of its true token
+    total: Tensor
+    top: Tensor
 
 
 class LanguageHead(nn.Module):
@@ -40,27 +50,37 @@ class LanguageHead(nn.Module):
         """The `transformers` model that this head and the encoder are parts of."""
         return self._whole[0]
 
-    def logits(self, states: Tensor, tokens: slice | None = None) -> Tensor:
-        """Of all tokens, or of a few."""
-        projection, states = self.whole.get_output_embeddings(), self._transformed(states)
-        if tokens is not None:
-            bias = None if projection.bias is None else projection.bias[tokens]
-            return functional.linear(states, projection.weight[tokens], bias)
-        filler = kernels.ready_size(len(states), states.device) - len(states)
-        return projection(functional.pad(states, (0, 0, 0, filler)))[: len(states)]
+    def logits(self, states: Tensor, tokens: slice = slice(None)) -> Tensor:
+        projection = self.whole.get_output_embeddings()
+        bias = None if projection.bias is None else projection.bias[tokens]
+        return functional.linear(self._transformed(states), projection.weight[tokens], bias)
 
-    def reduced(self, reduce: Callable[[Tensor, Tensor], Tensor], states: Tensor, targets: Tensor) -> Tensor:
-        """`reduce(logits, targets)` in chunks. Only the last one's logits are kept for the way back."""
-        vocabulary = self.whole.get_output_embeddings().out_features
-        size = max(LOGITS_AT_ONCE * room(states.device) // vocabulary // 64, 4) * 64
+    def summary(self, states: Tensor, tokens: Tensor) -> Summary:
+        """In chunks of positions. Only the last chunk's logits are kept for the way back."""
+        size = max(LOGITS_AT_ONCE * room(states.device) // self.whole.config.vocab_size // 64, 4) * 64
+        bounds = list(range(len(states) - size, 0, -size))[::-1]  # so that the one that is kept is full
+        *earlier, last = zip(states.tensor_split(bounds), tokens.tensor_split(bounds), strict=True)
+        chunks = [
+            *(checkpoint(self._summed, *own, use_reentrant=False) for own in earlier),
+            self._summed(*last),
+        ]
+        return Summary(*torch.cat(chunks, dim=1))
 
-        def run(own: Tensor, wanted: Tensor) -> Tensor:
-            return reduce(self.logits(own).float(), wanted)
-
-        # The last chunk is a full one, so that the least is computed again.
-        bounds = list(range(len(states) - size, 0, -size))[::-1]
-        *earlier, last = zip(states.tensor_split(bounds), targets.tensor_split(bounds), strict=True)
-        return torch.cat([*(checkpoint(run, *chunk, use_reentrant=False) for chunk in earlier), run(*last)])
+    def _summed(self, states: Tensor, tokens: Tensor) -> Tensor:
+        """On the CPU the vocabulary goes by in blocks, which stay in the cache and need no fresh memory."""
+        projection, count = self.whole.get_output_embeddings(), len(states)
+        filler = kernels.ready_size(count, states.device) - count
+        states = functional.pad(self._transformed(states), (0, 0, 0, filler))
+        size = BLOCK if states.is_cpu else len(projection.weight)
+        biases = repeat(None) if projection.bias is None else projection.bias.split(size)
+        places, parts = functional.pad(tokens, (0, filler))[:, None] % size, []
+        for weight, bias in zip(projection.weight.split(size), biases, strict=False):
+            logits = kernels.linear(states, weight, bias).float()
+            own = logits.gather(1, places.clamp(max=len(weight) - 1)).squeeze(1)
+            parts.append(torch.stack([logits.logsumexp(1), own, logits.sum(1), logits.detach().amax(1)]))
+        normalisers, owns, totals, tops = torch.stack(parts, dim=2)[:, :count]
+        own = owns.gather(1, tokens[:, None] // size).squeeze(1)
+        return torch.stack([normalisers.logsumexp(1), own, totals.sum(1), tops.amax(1)])
 
     def _transformed(self, states: Tensor) -> Tensor:
         """What the layers would hand to their projection, which is given no rows instead."""
