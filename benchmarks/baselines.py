@@ -52,9 +52,7 @@ def trees(name, target, positive, exclude):
         features[: len(train)], train[target] == positive
     )
     chances = model.predict_proba(features[len(train) :])[:, 1]
-    print(
-        f"{name}, {target}, gradient-boosted trees: AUC {roc_auc_score(test[target] == positive, chances):.4f}"
-    )
+    print(f"{name}, {target}, boosted trees: AUC {roc_auc_score(test[target] == positive, chances):.4f}")
 
 
 if __name__ == "__main__":

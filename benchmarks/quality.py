@@ -28,6 +28,14 @@ CASES = {
     "copa": ("copa", []),
     "windows": ("long_documents", []),
     "truncation": ("long_documents", ["tasks.label.windows=false"]),
+    "adult": ("adult", [], *SEEDS),
+    "wide_and_deep": ("wide_and_deep", [], *SEEDS),
+    "wide_alone": ("wide_and_deep", ["model.table.deep=false"], *SEEDS),
+    "deep_alone": ("wide_and_deep", ["model.table={numbers: standard}", "train.optimizers={}"], *SEEDS),
+    **{f"census_{body}": ("census", [f"model.body={body}"], *SEEDS) for body in ("mlp", "mmoe", "ple")},
+    "spoken_digits": ("spoken_digits", []),
+    "transcription": ("transcription", []),
+    "mnist": ("mnist", []),
 }
 
 

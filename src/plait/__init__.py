@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from plait.errors import PlaitError
 
 if TYPE_CHECKING:
+    from plait.experiment.comparing import compare
     from plait.experiment.training import train
     from plait.inputs.base import InputKind
     from plait.model.kinds import register
@@ -23,6 +24,7 @@ __all__ = [
     "Task",
     "TaskKind",
     "Trainer",
+    "compare",
     "load",
     "pretrained",
     "register",
@@ -37,6 +39,7 @@ _HOMES = {
     "Task": "trainer.task",
     "TaskKind": "tasks.base",
     "Trainer": "trainer.trainer",
+    "compare": "experiment.comparing",
     "load": "model.model",
     "pretrained": "model.untrained",
     "register": "model.kinds",

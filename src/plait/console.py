@@ -1,6 +1,8 @@
 """What Plait says while it works goes to standard error, which keeps standard output for results."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 
@@ -17,3 +19,12 @@ def say(message: str, style: str | None = None) -> None:
 
 def warn(message: str) -> None:
     say(message, style="yellow")
+
+
+@contextmanager
+def quietly(quiet: bool = True) -> Iterator[None]:
+    before, console.quiet = console.quiet, console.quiet or quiet
+    try:
+        yield
+    finally:
+        console.quiet = before

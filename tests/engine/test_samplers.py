@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from plait import PlaitError
-from plait.engine.samplers import Moment
+from plait.engine.samplers import Moment, pick
 from plait.engine.settings import TrainOptions
 
 SHORT = {"kind": "annealing", "steps_per_epoch": 6, "total_steps": 18}

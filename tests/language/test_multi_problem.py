@@ -8,6 +8,7 @@ from support import runs
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from plait.engine.crew import Crew
+from plait.engine.mixture import Mixture
 from plait.engine.optim.optimizers import Optimizers
 from plait.engine.settings import TrainOptions
 from plait.engine.step import Stepper
@@ -165,7 +166,9 @@ def test_aggregate_losses(digits, label_weight, smoothing, loss, logs, most):
     options = TrainOptions(aggregate="token_mean" if label_weight == "even" else "task_mean", mixing="mixed")
     crew, tally = Crew(workload, most=most), Tally()
     rows = {name: np.arange(len(data[name]["text"])) for name in logs}
-    stepper = Stepper(crew, Optimizers(workload, options), options, torch.device("cpu"))
+    stepper = Stepper(
+        crew, Optimizers(workload, options), Mixture(workload.sources, options), torch.device("cpu")
+    )
     assert float(stepper.step(runs.prepared(crew, rows), 0.0, tally).loss) == pytest.approx(loss, rel=1e-5)
     assert tally.entries.keys() == logs.keys()
     for task, expected in logs.items():

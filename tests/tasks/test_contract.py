@@ -68,6 +68,7 @@ CASES = {
     "length": ({"target": "tokens", "limit": 6}, "text", lambda long, row: long == (len(row["tokens"]) > 6)),
 }
 ON_A_DECODER = ("language_model", "generate", "class_token")
+OF_MEDIA = ("pixels", "transcribe")  # whose contracts are in media/test_targets.py
 VARIANTS = [
     ("tag", {"crf": True}),
     ("spans", {"crf": True, "overlap": True}),
@@ -75,7 +76,7 @@ VARIANTS = [
 ]
 
 
-@pytest.mark.parametrize(("kind", "more"), [(k, {}) for k in TASK_KINDS] + VARIANTS)
+@pytest.mark.parametrize(("kind", "more"), [(k, {}) for k in TASK_KINDS if k not in OF_MEDIA] + VARIANTS)
 def test_contract(kind, more, encoder, decoder, tmp_path):
     options, column, is_right = CASES[kind]
     held_out = tickets.rows(40, seed=1)

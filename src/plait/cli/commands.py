@@ -17,6 +17,8 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 
+Config = Annotated[Path, Argument(metavar="CONFIG", help="An experiment's YAML file.")]
+Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in train.epochs=1.")]
 RunPath = Annotated[Path, Argument(metavar="RUN", help="A run, or a model's own folder.")]
 Data = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, JSON Lines, Parquet, CoNLL(-U) or text.")]
 Out = Annotated[Path | None, Option("--output", "-o", help="Its extension picks the format. Default: print.")]
@@ -52,10 +54,8 @@ def demo(
 
 @app.command()
 def train(
-    config: Annotated[Path, Argument(metavar="CONFIG", help="An experiment's YAML file.")],
-    overrides: Annotated[
-        list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in train.epochs=1.")
-    ] = None,
+    config: Config,
+    overrides: Overrides = None,
     run: Annotated[
         Path | None, Option("--output", "-o", help="The run's folder. Default: runs/<name>.")
     ] = None,
@@ -176,6 +176,44 @@ def generate(
         output.emit([{task or "text": text} for text in texts], out)
     else:
         print(*texts, sep="\n\n")
+
+
+@app.command()
+def compare(
+    config: Config,
+    overrides: Overrides = None,
+    folder: Annotated[Path | None, Option("--output", "-o", help="Default: runs/<name>-compared.")] = None,
+    seeds: int = 3,
+    arms: Annotated[
+        list[str] | None,
+        Option(
+            "--arm", metavar="NAME:KEY=VALUE", help="A further variant. Repeat a name for more overrides."
+        ),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the whole comparison as JSON.")] = False,
+    restart: Restart = False,
+) -> None:
+    """Did sharing help? Train the tasks together and each alone. The same command resumes."""
+    folder, variants = folder or Path("runs", f"{config.stem}-compared"), dict[str, list[str]]()
+    for name, _, override in (arm.partition(":") for arm in arms or ()):
+        variants.setdefault(name, []).extend([override] if override else [])
+    result = plait.compare(
+        config, folder, overrides=overrides or (), seeds=seeds, arms=variants, restart=restart
+    )
+    if as_json:
+        output.print_json(result, indent=2)
+    else:
+        output.print_comparison(result, folder)
+
+
+@app.command()
+def report(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run, finished or not, or a comparison.")],
+) -> None:
+    """Write report.html, one page that opens offline, and print its path."""
+    from plait.report import write_report
+
+    print(write_report(run))
 
 
 def _names(listed: str | None) -> list[str] | None:

@@ -26,7 +26,7 @@ def print_results(model: Model, run: Path) -> None:
     results = model.results
     if splits := {split: results[split] for split in ("validation", "test") if split in results}:
         _print(_score_table(model, splits))
-    say(f"The model of step {results['step']:,} is in {run / 'model'}.")
+    say(f"The model of step {results['step']:,} is in {run / 'model'}. Report: {run / 'report.html'}")
 
 
 def print_scores(scores: Scores, heading: str = "score", model: Model | None = None) -> None:
@@ -37,6 +37,51 @@ def print_scores(scores: Scores, heading: str = "score", model: Model | None = N
             for label, own in classes.items():
                 table.add_row(label, *map(_formatted, own.values()))
             _print(table)
+
+
+def print_comparison(result: Mapping[str, Any], folder: Path) -> None:
+    def row(task: str, metric: str, pair: str, base: float, own: float, found: Mapping[str, Any]) -> None:
+        change = "{:+.4f} ± {:.4f}".format(found["difference"], found["interval"][1] - found["difference"])
+        style = {"helped": "green", "hurt": "red"}.get(found["verdict"], "")
+        scores.add_row(
+            task, metric, pair, _formatted(base), _formatted(own), change, Text(found["verdict"], style)
+        )
+
+    scores = _table(["task", "metric", "from → to"], ["from", "to", "difference (95%)", "verdict"])
+    for task, own in result["tasks"].items():
+        for line, (name, arm) in enumerate(own["arms"].items()):
+            row(
+                "" if line else task,
+                "" if line else own["metric"],
+                f"alone → {name}",
+                own["alone"]["mean"],
+                arm["mean"],
+                arm,
+            )
+            if "against_shared" in arm:
+                row(
+                    "",
+                    "",
+                    f"shared → {name}",
+                    own["arms"]["shared"]["mean"],
+                    arm["mean"],
+                    arm["against_shared"],
+                )
+    costs = _table(["cost"], ["parameters", "training (s)", "prediction (s)"])
+    for name, own in result["costs"].items():
+        costs.add_row(
+            name,
+            f"{own['parameters']:,}",
+            f"{own['training_seconds']:,.1f}",
+            f"{own['prediction_seconds']:,.2f}",
+        )
+    _print(scores)
+    _print(costs)
+    if suggestion := result["suggestion"]:
+        say("\nThe affinities suggest these groups, which are untested until you train them:")
+        for group, name in zip(suggestion["groups"], suggestion["configs"], strict=True):
+            say(f"  {', '.join(group)}: {folder / name}")
+    say(f"Means of {len(result['seeds'])} seeds. The report is in {folder / 'report.html'}.")
 
 
 def print_json(content: Any, indent: int | None = None) -> None:

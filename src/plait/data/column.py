@@ -83,6 +83,8 @@ class Column:
 
     def contents(self) -> pl.Series:
         """A string for each cell, which is the same where the cells are."""
+        if self.values.dtype == pl.Array and not self.values.null_count():
+            return pl.Series(list(map(_digest, self.values.to_numpy())), dtype=pl.String)
         with suppress(PlaitError):
             return self.lists().list.join("\x1f").fill_null("") if self.is_list else self.texts()
         return pl.Series(
@@ -228,7 +230,10 @@ def without(values: pl.Series, missing: Sequence[str]) -> pl.Series:
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(value.tobytes()).hexdigest() if hasattr(value, "tobytes") else str(value)
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):  # the second: a Pillow image
+        value = np.asarray(value)
+        value = repr(value.tolist()).encode() if value.dtype == object else value.tobytes()
+    return hashlib.sha256(value).hexdigest() if isinstance(value, bytes) else str(value)
 
 
 def _unless_marked(cell: Any, markers: set[str]) -> Any:

@@ -14,6 +14,7 @@ from pydantic import field_validator
 
 from plait.data.column import label_key
 from plait.data.formats import Contents
+from plait.data.formats.arrays import read_npz
 from plait.data.formats.conll import read_conll
 from plait.data.formats.conllu import read_conllu
 from plait.data.formats.delimited import read_delimited
@@ -26,7 +27,7 @@ from plait.data.table import Table, folded
 from plait.errors import PlaitError, excerpt, listing, suggestion
 from plait.options import Options
 
-Format = Literal["csv", "tsv", "jsonl", "parquet", "conll", "conllu", "txt"]
+Format = Literal["csv", "tsv", "jsonl", "parquet", "conll", "conllu", "txt", "npz"]
 EXTENSIONS = {f".{name}": name for name in get_args(Format)} | {".ndjson": "jsonl"}
 
 
@@ -69,7 +70,10 @@ def read_table(
     selection = Selection.parse(source if isinstance(source, Mapping) else {"path": source})
     wanted = [*wanted, *selection.where]
     paths = [path for pattern in _listed(selection.path) for path in _expand(Path(pattern).expanduser())]
-    tables = [_table(str(path), _read_file(path, wanted, options), wanted, options) for path in paths]
+    tables = [
+        _table(str(path), _read_file(path, wanted, options), wanted, options, str(path.parent))
+        for path in paths
+    ]
     table = _concatenate(tables, wanted)
     for column, values in selection.where.items():
         table = _where(table, column, _listed(values))
@@ -123,6 +127,8 @@ def _read_file(path: Path, wanted: Sequence[str], options: FileOptions) -> Conte
                 return read_conll(path, options.columns)
             case "conllu":
                 return read_conllu(path)
+            case "npz":
+                return read_npz(path)
             case "txt":
                 return read_plain_text(path, options.unit)
     except OSError as failure:
@@ -133,7 +139,9 @@ def _read_file(path: Path, wanted: Sequence[str], options: FileOptions) -> Conte
     )
 
 
-def _table(name: str, contents: Contents, wanted: Sequence[str], options: FileOptions) -> Table:
+def _table(
+    name: str, contents: Contents, wanted: Sequence[str], options: FileOptions, folder: str = ""
+) -> Table:
     columns, lines = contents
     renamed = {folded(old): new for old, new in options.rename.items()}
     named: dict[str, pl.Series] = {}
@@ -144,7 +152,7 @@ def _table(name: str, contents: Contents, wanted: Sequence[str], options: FileOp
         while header in named:
             header = f"{header} ({position})"
         named[header] = column
-    return Table.of(name, pl.DataFrame(named), lines).without(options.missing)
+    return Table.of(name, pl.DataFrame(named), lines, folder).without(options.missing)
 
 
 def _concatenate(tables: list[Table], wanted: Sequence[str]) -> Table:

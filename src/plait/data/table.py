@@ -16,15 +16,18 @@ from plait.errors import PlaitError, listing, suggestion
 class Table:
     name: str
     frame: pl.DataFrame
-    origins: pl.DataFrame  # per row: `source`, such as "train.csv line", and `number`
+    origins: pl.DataFrame  # per row: `source`, such as "train.csv line", `number`, and the file's `folder`
     missing: tuple[str, ...] = ()  # values that its columns read as missing
 
     @classmethod
-    def of(cls, name: str, frame: pl.DataFrame, lines: Sequence[int] | np.ndarray | None = None) -> Self:
+    def of(
+        cls, name: str, frame: pl.DataFrame, lines: Sequence[int] | np.ndarray | None = None, folder: str = ""
+    ) -> Self:
         """`lines` gives the line on which each row starts. Without it, rows are counted from 1."""
         numbers = np.arange(1, frame.height + 1) if lines is None else lines
         source = pl.lit(f"{name} {'row' if lines is None else 'line'}", dtype=pl.Categorical)
-        origins = pl.DataFrame({"number": pl.Series(numbers, dtype=pl.Int64)}).with_columns(source=source)
+        origins = pl.DataFrame({"number": pl.Series(numbers, dtype=pl.Int64)})
+        origins = origins.with_columns(source=source, folder=pl.lit(folder, dtype=pl.Categorical))
         return cls(name, frame, origins)
 
     def __len__(self) -> int:

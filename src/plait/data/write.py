@@ -48,7 +48,8 @@ def _write_jsonl(rows: Rows, path: Path) -> None:
 
 
 def _write_parquet(rows: Rows, path: Path) -> None:
-    pl.DataFrame([_storable(column) for column in columns_of(rows)]).write_parquet(path)
+    listed = [{key: _listed(value) for key, value in row.items()} for row in rows]
+    pl.DataFrame([_storable(column) for column in columns_of(listed)]).write_parquet(path)
 
 
 def _write_delimited(rows: Rows, path: Path, separator: str) -> None:
@@ -75,7 +76,11 @@ def _cell(value: Any) -> str | None:
     """A leading apostrophe keeps a spreadsheet from running a text as a formula."""
     if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value):
         return f"'{value}"
-    return _text(plain(value))
+    return _text(plain(_listed(value)))
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _text(value: Any) -> str | None:

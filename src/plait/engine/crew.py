@@ -20,8 +20,11 @@ class Share(NamedTuple):
 
 
 class Crew:
-    def __init__(self, workload: Workload, processes: Processes = ALONE, most: int | None = None) -> None:
-        self.workload, self.processes, self.most = workload, processes, most
+    def __init__(
+        self, workload: Workload, processes: Processes = ALONE, most: int | None = None, apart: bool = False
+    ) -> None:
+        """With `apart`, datasets share no batch, so that a task's backward pass covers only its own rows."""
+        self.workload, self.processes, self.most, self.apart = workload, processes, most, apart
         self.sharded: nn.Module | None = None
 
     def place(self, device: torch.device, shard: bool) -> None:
@@ -60,4 +63,5 @@ class Crew:
             return self.workload.forward(batch)
 
     def _batches(self, split: str, rows: Rows, seed: int | None = None) -> list[Batch]:
-        return self.workload.prepare(split, rows, self.most, seed) if rows else []
+        parts = [{name: own} for name, own in rows.items()] if self.apart else [rows] * bool(rows)
+        return [batch for part in parts for batch in self.workload.prepare(split, part, self.most, seed)]

@@ -12,10 +12,13 @@ from plait.engine.workload import Scores
 ROWS_AT_ONCE = 256  # for each process
 
 
-def evaluate(crew: Crew, split: str, tune: bool = False) -> Scores:
-    """A task with no labels in the split is left out."""
+def evaluate(
+    crew: Crew, split: str, tune: bool = False, pictures: dict[str, np.ndarray] | None = None
+) -> Scores:
+    """A task with no labels in the split is left out. Any `pictures` are added, by task."""
     workload = crew.workload
-    tallies = {name: _run(crew, split, name) for name, own in workload.sources.items() if own.rows.get(split)}
+    sizes = {name: own.rows[split] for name, own in workload.sources.items() if own.rows.get(split)}
+    tallies = {name: tally_of(crew, split, name, np.arange(size)) for name, size in sizes.items()}
     together = Tally.of(tallies.values())
     scores: Scores = {}
     for task, goal in workload.goals.items():
@@ -23,6 +26,8 @@ def evaluate(crew: Crew, split: str, tune: bool = False) -> Scores:
             continue
         if tune:
             workload.tune(task, together.seen(task))
+        if pictures is not None and (picture := workload.picture(task, together.seen(task))) is not None:
+            pictures[task] = picture
         scores[task] = together.scores(workload, task)
         for name in goal.scored_apart:
             if name in tallies and task in tallies[name].entries:
@@ -38,17 +43,25 @@ def numbers(scores: Scores) -> Scores:
     }
 
 
+def with_classes(scores: Scores) -> Scores:
+    """Scores with only their tables per class."""
+    return {
+        task: {k: v for k, v in own.items() if _is_number(v) or k == "per_class"}
+        for task, own in scores.items()
+    }
+
+
 def _is_number(value: Any) -> bool:
-    return not isinstance(value, dict)
+    return not isinstance(value, dict | list)
 
 
-def _run(crew: Crew, split: str, dataset: str) -> Tally:
+def tally_of(crew: Crew, split: str, dataset: str, rows: np.ndarray) -> Tally:
     tally = Tally()
-    size, stride = crew.workload.sources[dataset].rows[split], ROWS_AT_ONCE * crew.processes.count
+    stride = ROWS_AT_ONCE * crew.processes.count
     crew.workload.module.eval()
     with torch.no_grad():
-        for start in range(0, size, stride):
-            share = crew.prepare(split, {dataset: np.arange(start, min(start + stride, size))})
+        for start in range(0, len(rows), stride):
+            share = crew.prepare(split, {dataset: rows[start : start + stride]})
             for batch in crew.fillers(split, share):
                 crew.forward(batch)
             for batch in share.batches:

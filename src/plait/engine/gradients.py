@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed
 
 from plait.engine.settings import TrainOptions
 from plait.engine.sharding import is_sharded, like, local
 
 
-def values(parameters: Sequence[nn.Parameter]) -> list[Tensor]:
+def values(parameters: Sequence[Tensor]) -> list[Tensor]:
     """The numbers that this process holds of each gradient. A sparse one has only the rows that were used."""
     found = []
     for parameter in parameters:
@@ -21,9 +21,7 @@ def values(parameters: Sequence[nn.Parameter]) -> list[Tensor]:
     return found
 
 
-def condition(
-    parameters: Sequence[nn.Parameter], options: TrainOptions, scale: Tensor | None, step: int
-) -> Tensor:
+def condition(parameters: Sequence[Tensor], options: TrainOptions, scale: Tensor | None, step: int) -> Tensor:
     """Clip by value, by each tensor's norm and by the whole norm, then add noise. Returns the first norm."""
     used = [parameter for parameter in parameters if parameter.grad is not None]
     if not (gradients := values(used)):
@@ -49,7 +47,7 @@ def condition(
     return first
 
 
-def _norms(parameters: Sequence[nn.Parameter], gradients: list[Tensor]) -> Tensor:
+def _norms(parameters: Sequence[Tensor], gradients: list[Tensor]) -> Tensor:
     norms = torch.stack(torch._foreach_norm(gradients))
     if any(sharded := [is_sharded(parameter) for parameter in parameters]):
         squares = norms.square()
@@ -63,7 +61,7 @@ def _shrinkage(limit: float, norms: Tensor) -> Tensor:
     return (limit / norms).clamp(max=1.0)
 
 
-def _add_noise(parameters: Sequence[nn.Parameter], deviation: float, seed: int) -> None:
+def _add_noise(parameters: Sequence[Tensor], deviation: float, seed: int) -> None:
     """Every process draws the same noise, so their weights stay equal."""
     generator = torch.Generator(parameters[0].device).manual_seed(seed)
     for parameter in parameters:

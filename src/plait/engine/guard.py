@@ -1,5 +1,6 @@
 """Keeps a loss or gradient that is not finite from the weights, and scales the loss under float16."""
 
+import math
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ class Guard:
     """Its state lives on the device, so that no step has to wait for it."""
 
     def __init__(self, device: torch.device, scaled: bool, waits: bool) -> None:
+        self.device = device
         self.waits = waits  # whether the verdict is read at each step, or left to the fused optimizers
         self.failed = torch.tensor(False, device=device)
         self.scale = torch.tensor(FIRST_SCALE, device=device) if scaled else None
@@ -20,6 +22,8 @@ class Guard:
 
     def inspect(self, loss: Tensor, norm: Tensor) -> Tensor | bool:
         """Whether to skip this update."""
+        if self.waits and self.scale is None and math.isfinite(loss.item() + norm.item()):
+            return False
         skip = fatal = ~(loss + norm).isfinite()
         if self.scale is not None:  # an overflow only means that the scale is too large
             fatal = ~loss.isfinite() | (skip & (self.scale <= 1))

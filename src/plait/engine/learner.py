@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 
 from plait.engine import checkpoints
+from plait.engine.affinity import Affinity
 from plait.engine.average import Average
 from plait.engine.checkpoints import ANCHORS, AVERAGE, BEST, Checkpoints
 from plait.engine.crew import Crew
 from plait.engine.feed import Prepared
+from plait.engine.mixture import Mixture
 from plait.engine.optim.optimizers import Optimizers
 from plait.engine.parts import matches, require_match
 from plait.engine.run import Run
@@ -32,7 +34,11 @@ class Progress:
     seconds: float = 0.0
     drawn: Mapping[str, int] = field(default_factory=dict)  # rows, by dataset
     task_steps: dict[str, int] = field(default_factory=dict)
-    losses: list[Tensor] = field(default_factory=list)  # of the steps since the last log line
+    # Of the steps since the last log line:
+    losses: list[Tensor] = field(default_factory=list)
+    weights: dict[str, list[float]] = field(default_factory=dict)
+    affinities: list[dict[str, Any]] = field(default_factory=list)
+
     log_size: int = 0
     validated: int = 0  # the step of the last validation
     stale: int = 0  # validations since the best one
@@ -44,20 +50,25 @@ class Progress:
 class Learner:
     def __init__(self, crew: Crew, options: TrainOptions, device: torch.device) -> None:
         self.crew, self.options, self.main = crew, options, crew.processes.main
+        self.mixture = Mixture(crew.workload.drawn_sources(), options)
         self.optimizers = Optimizers(crew.workload, options)
-        self.stepper = Stepper(crew, self.optimizers, options, device)
+        self.stepper = Stepper(crew, self.optimizers, self.mixture, device)
+        self.affinity = Affinity(self.stepper.passes, self.mixture)
         self.average = Average(self.optimizers.parameters, options.moving_average)
         self.progress = Progress()
         self.tally = Tally()  # of this process, since the last log line
 
     def step(self, prepared: Prepared, rate: float) -> None:
         progress = self.progress
-        loss, tasks = self.stepper.step(prepared, rate, self.tally)
+        loss, weights = self.stepper.step(prepared, rate, self.tally)
         progress.step, progress.drawn = progress.step + 1, prepared.plan.drawn
         progress.losses.append(loss)
-        for task in tasks:
+        for task, weight in weights.items():
             progress.task_steps[task] = progress.task_steps.get(task, 0) + 1
+            progress.weights.setdefault(task, []).append(weight)
         self.average.update(progress.step)
+        if sample := self.affinity.sample(progress.step):
+            progress.affinities.append(sample)
 
     def save(self, run: Run) -> None:
         crew, step = self.crew, self.progress.step
@@ -75,6 +86,7 @@ class Learner:
                 write_tensors(draft / name, tensors)
             checkpoints.write_state(draft, "optimizers", optimizers)
             more = {"tallies": tallies, "guard": self.stepper.guard.state(), "tuned": crew.workload.tuned()}
+            more["balancer"] = self.stepper.balancing.states
             checkpoints.write_state(draft, "state", {"progress": vars(self.progress), **more})
             if self.progress.best:
                 shutil.copytree(run.model, draft / BEST)
@@ -85,8 +97,10 @@ class Learner:
         workload, processes = self.crew.workload, self.crew.processes
         state = checkpoints.read_state(checkpoint, "state")
         self.progress = Progress(**state["progress"])
+        self.progress.losses = [loss.to(self.stepper.device) for loss in self.progress.losses]
         self.tally = Tally.of(map(Tally, state["tallies"][processes.rank :: processes.count]))
         self.stepper.guard.restore(state["guard"])
+        self.stepper.balancing.states = state["balancer"]
         workload.retune(state["tuned"])
         load_into(distinct(workload.module), checkpoint / WEIGHTS)
         for name, tensors in self._copies().items():

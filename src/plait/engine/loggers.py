@@ -35,6 +35,8 @@ class TensorBoard:
             self.writers[split] = SummaryWriter(str(self.run.tensorboard / split), purge_step=self.step + 1)
         for name, value in _scalars(record):
             self.writers[split].add_scalar(name, value, record["step"])
+        for task, picture in record.get("pictures", {}).items():
+            self.writers[split].add_image(f"{task}/examples", picture, record["step"], dataformats="HWC")
         self.writers[split].flush()
 
     def close(self, status: str) -> None:
@@ -93,8 +95,12 @@ def logging_to(
             closing.callback(lambda logger=loggers[-1]: logger.close(status))  # type: ignore[misc]
 
         def log(record: dict[str, Any]) -> None:
-            for reader in (run.log, *(logger.log for logger in loggers), *callbacks):
-                reader(record)
+            line = {key: value for key, value in record.items() if key != "pictures"}
+            run.log(line)
+            for logger in loggers:
+                logger.log(record)
+            for callback in callbacks:
+                callback(line)
 
         try:
             yield log

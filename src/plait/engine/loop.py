@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -17,12 +18,11 @@ from plait.engine.evaluation import evaluate, numbers
 from plait.engine.feed import feeding
 from plait.engine.learner import Learner, put_back_best
 from plait.engine.loggers import Callback, logging_to
-from plait.engine.mixture import Mixture
 from plait.engine.optim.choice import REST
 from plait.engine.parts import frozen
 from plait.engine.processes import join
 from plait.engine.progress import Display
-from plait.engine.run import Run
+from plait.engine.run import Run, mean_affinity
 from plait.engine.selection import Selection, improves
 from plait.engine.settings import TrainOptions
 from plait.engine.sharding import recomputing
@@ -53,7 +53,7 @@ def train(
     relaunches = [os.environ.get(name, "0") for name in ("TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT")]
     restart = restart and set(relaunches) == {"0"}
     device = devices.choose_device(options.device)
-    crew = Crew(workload, join(device), options.micro_batch_size)
+    crew = Crew(workload, join(device), options.micro_batch_size, apart=options.balancer.sees == "gradients")
     with ExitStack() as stack:
         crew.place(device, options.shard)
         workload.module.train().zero_grad()
@@ -73,7 +73,7 @@ class Training:
     def __init__(self, learner: Learner, run: Run, validate: bool) -> None:
         self.learner, self.run, self.validates = learner, run, validate
         self.crew, self.workload, self.processes = learner.crew, learner.crew.workload, learner.crew.processes
-        self.mixture = Mixture(self.workload.drawn_sources(), learner.options)
+        self.mixture = learner.mixture
         self.selection = Selection(learner.options.select, self.workload)
         self.options = self._resolved(learner.options)
         self.log: Callback = lambda record: None  # in all processes but the main one
@@ -100,7 +100,13 @@ class Training:
             if main:
                 put_back_best(checkpoint, run) if checkpoint else run.clear()
                 length = progress.planned if self._is_done() else self.mixture.steps
-                record = {"steps": length, "saved": bool(checkpoint), "identity": identity}
+                metrics = {task: goal.metric for task, goal in self.workload.goals.items()}
+                record = {
+                    "steps": length,
+                    "metrics": metrics,
+                    "saved": bool(checkpoint),
+                    "identity": identity,
+                }
                 run.begin(record, config, progress.log_size)
             self.processes.wait()
             if not run.record.exists():
@@ -199,21 +205,31 @@ class Training:
             for task in self.workload.goals
             if task in tally.entries
         }
-        total = sum(loss.item() for loss in progress.losses) / len(progress.losses)
+        for task in tasks if self.options.balancer.sees != "nothing" else ():
+            tasks[task]["weight"] = fmean(progress.weights[task])
         rate = self.options.schedule.factor(progress.step - 1, self.mixture.steps)
+        more = {
+            "total_loss": fmean(torch.stack(progress.losses).tolist()),
+            "learning_rate": rate * self.learner.optimizers.learning_rate(),
+            "datasets": dict(progress.drawn),
+        }
         self._log(
-            "train", tasks, total_loss=total, learning_rate=rate * (self.learner.optimizers.learning_rate())
+            "train",
+            tasks,
+            **more,
+            **({"affinity": mean_affinity(own)} if (own := progress.affinities) else {}),
         )
-        self.learner.tally, progress.losses = Tally(), []
+        self.learner.tally, progress.losses, progress.weights, progress.affinities = Tally(), [], {}, []
 
     def _validate(self) -> None:
         self._settle()
         progress = self.learner.progress
         self.crew.level_buffers()
         with self.learner.average.applied():
-            if not (scores := evaluate(self.crew, "validation", tune=True)):
+            pictures: dict[str, Any] = {}
+            if not (scores := evaluate(self.crew, "validation", True, pictures)):
                 return
-            self._log("validation", numbers(scores))
+            self._log("validation", numbers(scores), pictures=pictures)
             merit = self.selection.merit(scores)
             progress.validated, progress.stale = progress.step, progress.stale + 1
             if improves(merit, progress.best["merit"] if progress.best else None):
@@ -244,7 +260,7 @@ class Training:
         before, self.clock = self.clock, time.perf_counter()
         self.learner.progress.seconds += self.clock - before
 
-    def _log(self, split: str, tasks: Scores, **more: float) -> None:
+    def _log(self, split: str, tasks: Scores, **more: Any) -> None:
         progress = self.learner.progress
         totals = {"seconds": round(progress.seconds, 3), "rows": sum(progress.drawn.values())}
         self.log({"step": progress.step, "split": split, **totals, **more, "tasks": tasks})

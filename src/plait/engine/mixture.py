@@ -58,11 +58,14 @@ class Mixture:
         rows = {name: self._rows(name, drawn.get(name, 0), count) for name, count in counts.items()}
         return Plan(step, rows, {name: drawn.get(name, 0) + counts.get(name, 0) for name in self.names})
 
+    def moment(self, step: int) -> Moment:
+        return Moment(step, self.steps_per_epoch, self.steps)
+
     def _counts(self, step: int) -> list[int]:
         """How many rows each dataset gives to this step."""
         if self.options.mixing == "joint" or len(self.names) == 1:
             return self.batch_sizes.tolist()
-        chances = self.options.sampler.chances(self.rates, Moment(step, self.steps_per_epoch, self.steps))
+        chances = self.options.sampler.chances(self.rates, self.moment(step))
         mixed = self.options.mixing == "mixed"
         draws = np.random.default_rng((self.options.seed, 0, step)).random(
             self._mixed_batch_size() if mixed else 1

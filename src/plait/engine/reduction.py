@@ -7,7 +7,7 @@ a pass. Here a parameter that no process used keeps its `None`, and a process ma
 from collections.abc import Iterable
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed
 
 from plait.engine.exchange import Exchange
 from plait.engine.processes import Processes
@@ -16,7 +16,7 @@ from plait.engine.sharding import is_sharded
 NONE, SPARSE, DENSE = range(3)
 
 
-def add_up(parameters: Iterable[nn.Parameter], loss: Tensor, exchange: Exchange) -> None:
+def add_up(parameters: Iterable[Tensor], loss: Tensor, exchange: Exchange) -> None:
     """Sum the gradients and the loss in place."""
     processes = exchange.processes
     if processes.count == 1:

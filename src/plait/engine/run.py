@@ -2,10 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -25,6 +26,8 @@ class Run:
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.jsonl"
         self.results = self.path / "results.json"
+        self.report = self.path / "report.html"
+        self.measures = self.path / "measures.json"  # what a comparison needs of it
         self.model = self.path / "model"
         self.checkpoints = self.path / "checkpoints"
         self.tensorboard = self.path / "tensorboard"
@@ -98,6 +101,14 @@ class Run:
         with self.metrics.open("a", encoding="utf-8") as lines:
             lines.write(json.dumps(record, ensure_ascii=False) + "\n")
 
+    def lines(self) -> list[dict[str, Any]]:
+        """The log, without a last line that is still being written."""
+        return (
+            list(map(json.loads, self.metrics.read_bytes().split(b"\n")[:-1]))
+            if self.metrics.exists()
+            else []
+        )
+
     def sync_log(self) -> int:
         """Put the log on disk, and return its size."""
         with self.metrics.open("ab") as lines:
@@ -106,7 +117,7 @@ class Run:
 
     def _contents(self) -> list[Path]:
         logs = [self.metrics, self.tensorboard, self.mlflow, self.watch]
-        return [self.model, self.results, self.checkpoints, self.config, *logs]
+        return [self.model, self.results, self.report, self.measures, self.checkpoints, self.config, *logs]
 
 
 @contextmanager
@@ -118,6 +129,18 @@ def opened(output: str | PathLike[str] | None) -> Iterator[Run]:
         run = Run(scratch if output is None else output)
         run.check_ours()
         yield run
+
+
+def mean_affinity(samples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Of samples of the tasks' gradient `norms` and `cosines`. Each need not have every task."""
+
+    def mean(parts: Sequence[Any]) -> Any:
+        if not isinstance(parts[0], Mapping):
+            return fmean(parts)
+        keys = dict.fromkeys(key for part in parts for key in part)
+        return {key: mean([part[key] for part in parts if key in part]) for key in keys}
+
+    return mean(samples) if samples else {}
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

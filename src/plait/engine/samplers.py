@@ -36,6 +36,14 @@ class Sampler(Options):
     @abstractmethod
     def chances(self, rates: Rates, moment: Moment) -> np.ndarray: ...
 
+    def for_fewer(self) -> "Sampler":
+        """One for only some of the datasets. Most kinds name them, or count on having them all."""
+        return (
+            self
+            if isinstance(self, Uniform | Annealing)
+            else Proportional(kind="proportional", alpha=getattr(self, "alpha", 0.5))
+        )
+
 
 class Uniform(Sampler):
     kind: str = "uniform"

@@ -15,8 +15,7 @@ class Selection:
     """Averages the merits of the metrics that `select` names."""
 
     def __init__(self, select: Sequence[str], workload: Workload) -> None:
-        goals, drawn = workload.goals, workload.drawn_sources().keys()
-        trained = [task for task, goal in goals.items() if goal.weight and drawn & set(goal.datasets)]
+        goals, trained = workload.goals, workload.trained_tasks()
         validated = {name for name, source in workload.sources.items() if source.rows.get("validation")}
         scored = [task for task, goal in goals.items() if validated & set(goal.datasets)]
         self.named = list(select) != ["mean"]

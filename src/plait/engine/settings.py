@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from plait.engine.balancers import AnyBalancer, Balancer
 from plait.engine.samplers import AnySampler, Proportional
 from plait.engine.schedules import AnySchedule, Linear
 from plait.options import Names, Options, listed
@@ -52,6 +53,7 @@ FREE_TO_CHANGE = {
     "patience",
     "log_every",
     "eval_every",
+    "affinity_every",
     "checkpoint_every",
     "keep_checkpoints",
 }
@@ -67,7 +69,7 @@ class TrainOptions(Options):
     micro_batch_size: PositiveInt | None = None
     mixing: Literal["interleaved", "joint", "mixed"] = "interleaved"
     sampler: AnySampler = Proportional(alpha=0.5)
-    balancer: Literal["sum"] = "sum"
+    balancer: AnyBalancer = Balancer()
     aggregate: Literal["sum", "task_mean", "token_mean"] = "sum"
     optimizer: OptimizerOptions = OptimizerOptions()
     optimizers: dict[str, OptimizerOptions] = {}
@@ -87,6 +89,7 @@ class TrainOptions(Options):
 
     log_every: PositiveInt = 50
     eval_every: PositiveInt | None = None
+    affinity_every: NonNegativeInt | None = None
     checkpoint_every: PositiveInt = 500
     keep_checkpoints: PositiveInt = 2
     select: Names = ["mean"]

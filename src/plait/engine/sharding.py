@@ -24,7 +24,7 @@ def recomputing(stacks: Sequence[nn.Module]) -> Iterator[None]:
     """Keep only each block's input, and run the block again on the way back."""
     layers = [block for stack in stacks for block in blocks(stack)]
     for block in layers:
-        contexts = partial(lambda own: (nullcontext(), _keeping_buffers(own)), block)
+        contexts = partial(lambda own: (nullcontext(), keeping_buffers(own)), block)
         block.forward = partial(checkpoint, block.forward, use_reentrant=False, context_fn=contexts)
     try:
         yield
@@ -34,7 +34,7 @@ def recomputing(stacks: Sequence[nn.Module]) -> Iterator[None]:
 
 
 @contextmanager
-def _keeping_buffers(block: nn.Module) -> Iterator[None]:
+def keeping_buffers(block: nn.Module) -> Iterator[None]:
     """A second pass must not count in statistics such as BatchNorm's."""
     kept = [(buffer, buffer.clone()) for buffer in block.buffers()]
     try:

@@ -107,6 +107,10 @@ class Workload(ABC):
             if name in used and s.rows.get("train") and s.rate != 0
         }
 
+    def trained_tasks(self) -> list[str]:
+        drawn = self.drawn_sources().keys()
+        return [task for task, goal in self.goals.items() if goal.weight and drawn & set(goal.datasets)]
+
     def usual_optimizers(self) -> Mapping[str, Mapping[str, Any]]:
         """By part, a good `learning_rate` for Adam or for its own `kind`. The first also serves the rest."""
         return {}
@@ -126,6 +130,10 @@ class Workload(ABC):
     def tune(self, task: str, seen: Sequence[Seen]) -> None:
         """Set what gradients do not, such as thresholds, from validation outputs."""
         return
+
+    def picture(self, task: str, seen: Sequence[Seen]) -> np.ndarray | None:
+        """Validation examples to look at, as `[height, width, 3]` bytes."""
+        return None
 
     def tuned(self) -> Any:
         """What `tune` has set, as JSON."""

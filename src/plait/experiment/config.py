@@ -9,9 +9,13 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, fiel
 from ruamel.yaml import YAML, YAMLError
 
 from plait.data.read import FileOptions, is_paths
+from plait.engine.balancers import Balancer
 from plait.engine.settings import TrainOptions
 from plait.errors import PlaitError, excerpt, suggestion
 from plait.files import read_text
+from plait.inputs.media.audio import AudioOptions
+from plait.inputs.media.image import ImageOptions
+from plait.inputs.media.video import VideoOptions
 from plait.inputs.table.modality import TableOptions
 from plait.inputs.text.modality import TextOptions
 from plait.model.bodies import AnyBody
@@ -73,6 +77,9 @@ class DatasetOptions(FileOptions):
 class ModelOptions(Options):
     text: TextOptions = TextOptions()
     table: TableOptions = TableOptions()
+    image: ImageOptions = ImageOptions()
+    audio: AudioOptions = AudioOptions()
+    video: VideoOptions = VideoOptions()
     body: AnyBody | None = None
     """By default `mlp` for table columns or several kinds of input, and otherwise `none`."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
@@ -111,9 +118,32 @@ class Config(Options):
             )
         return self
 
-    def dump(self) -> dict[str, Any]:
+    def restricted(self, names: Sequence[str], train: Mapping[str, Any]) -> Self:
+        """A copy with only these tasks, and without the settings that need the others."""
+        tasks = {
+            name: task for name, task in self.tasks.items() if (task.head or name) in names or name in names
+        }
+        used = {name for task in tasks.values() for name in task.dataset}
+        datasets = {name: own.model_copy() for name, own in self.datasets.items() if name in used}
+        gone, options = self.tasks.keys() - tasks.keys(), self.train.model_copy(deep=True)
+        if gone:
+            options.select = [own for own in options.select if own.partition("/")[0] not in gone] or ["mean"]
+            options.freeze = [key for key in options.freeze if not gone & set(key.split(".")[1:])]
+            options.optimizers = {
+                k: own for k, own in options.optimizers.items() if not gone & set(k.split(".")[1:])
+            }
+        if len(tasks) - sum(bool(task.head) for task in tasks.values()) < 2:
+            options.balancer, options.aggregate = Balancer(kind="sum"), "sum"
+        if len(datasets) < len(self.datasets):
+            options.sampler = options.sampler.for_fewer()
+        changes = {"tasks": tasks, "datasets": datasets, "train": options.model_copy(update=train)}
+        return self.model_copy(update=changes | {"model": self.model.model_copy(deep=True)})
+
+    def dump(self, defaults: bool = True) -> dict[str, Any]:
         """Plain values, which `load_config` reads back."""
-        content = self.model_dump(mode="json", exclude={"datasets": {"__all__": set(SPLITS)}})
+        content = self.model_dump(
+            mode="json", exclude={"datasets": {"__all__": set(SPLITS)}}, exclude_unset=not defaults
+        )
         for name, dataset in self.datasets.items():
             tables = {split: IN_MEMORY for split, source in dataset.given().items() if not is_paths(source)}
             content["datasets"][name] = (
@@ -121,7 +151,7 @@ class Config(Options):
             )
         for name, task in self.tasks.items():
             for key in task.learnt:
-                del content["tasks"][name][key]
+                content["tasks"][name].pop(key, None)
         return content
 
 
@@ -149,8 +179,11 @@ def load_config(source: str | PathLike[str] | Mapping[str, Any], overrides: Sequ
     for dataset in config.datasets.values():
         for split, data in dataset.given().items():
             setattr(dataset, split, _absolute(data, folder) if is_paths(data) else data)
-    if (local := folder / Path(config.model.text.pretrained).expanduser()).is_dir():
-        config.model.text.pretrained = str(local)
+    for _, section in config.model:
+        if (name := getattr(section, "pretrained", None)) and (
+            local := folder / Path(name).expanduser()
+        ).is_dir():
+            section.pretrained = str(local)
     if config.train.warm_start:
         config.train.warm_start = Path(_absolute(config.train.warm_start, folder))
     return config

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from plait.console import say, warn
@@ -42,6 +43,14 @@ class Experiment:
             elsewhere = [(whole[other], list(self.schemas[other].inputs)) for other in siblings]
             with within(f"dataset {name!r}"):
                 self.tables[name] = hold_out_shares(self.tables[name], options, tasks, elsewhere)
+
+    def restricted(self, names: Sequence[str], **train: Any) -> Experiment:
+        """Only these tasks, on the same splits and inputs, with other `train` settings."""
+        other = copy.copy(self)
+        other.config = self.config.restricted(names, train)
+        other.tables = {name: self.tables[name] for name in other.config.datasets}
+        other.schemas = {name: self.schemas[name] for name in other.config.datasets}
+        return other
 
     def blueprint(self) -> tuple[Blueprint, Readings]:
         """A new model's labels, scales and preprocessing, from the training rows alone."""
@@ -126,7 +135,7 @@ class Experiment:
         }
         return settings
 
-    def identity(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+    def identity(self, settings: Mapping[str, Any], workload: ModelWorkload) -> dict[str, Any]:
         """What a run must keep to resume. Data counts by the columns read, wherever its files lie."""
         datasets = {
             name: {
@@ -136,7 +145,13 @@ class Experiment:
             | {"inputs": list(schema.inputs.items())}
             for name, schema in self.schemas.items()
         }
-        return {**settings, "datasets": datasets, "data": self.fingerprints()}
+        files = {
+            f"{name} ({split} files)": own.checksums
+            for name, splits in workload.examples.items()
+            for split, own in splits.items()
+            if own.checksums
+        }
+        return {**settings, "datasets": datasets, "data": self.fingerprints() | files}
 
     def fingerprints(self) -> dict[str, str]:
         found: dict[str, str] = {}

@@ -8,7 +8,7 @@ from plait.console import say
 from plait.engine import watch as engine
 from plait.engine.crew import Crew
 from plait.engine.devices import choose_device
-from plait.engine.evaluation import evaluate, numbers
+from plait.engine.evaluation import evaluate, numbers, with_classes
 from plait.engine.processes import join
 from plait.engine.run import Run
 from plait.engine.settings import TrainOptions
@@ -42,7 +42,7 @@ def score(
     for name in set(tasks or ()) - scores.keys():
         raise PlaitError(f"There is no scored task {name!r}. {suggestion(name, scores)}")
     chosen = {name: scores[name] for name in tasks or scores}
-    return chosen if per_class else numbers(chosen)
+    return with_classes(chosen) if per_class else numbers(chosen)
 
 
 def watch(path: Path, timeout: float, device: str) -> Iterator[dict[str, Any]]:

@@ -22,6 +22,7 @@ USUAL_INPUTS = ("text", "tokens", "words", "form", "sentence")
 def read_splits(options: DatasetOptions, tasks: Mapping[str, TaskKind]) -> dict[str, Table]:
     """The splits that have data of their own. Also fills in the inputs that `options` leaves open."""
     others = [name for task in tasks.values() for name in task.label_columns() + task.input_columns()]
+    copied = [name for task in tasks.values() if task.copies_input for name in task.label_columns()]
     others += [column for column in (options.sample_weight, options.group_by) if column]
     tables = {}
     for split, source in options.given().items():
@@ -34,9 +35,9 @@ def read_splits(options: DatasetOptions, tasks: Mapping[str, TaskKind]) -> dict[
         if not len(tables[split]):
             raise PlaitError(f"{tables[split].name} has no rows. Give it some, or remove `{split}`.")
 
-    options.inputs = _inputs(next(iter(tables.values())), options, others, tasks)
+    options.inputs = _inputs(next(iter(tables.values())), options, others, copied, tasks)
     for task_name, task in tasks.items():
-        if task.target and folded(task.target) in map(folded, options.inputs):
+        if task.target and not task.copies_input and folded(task.target) in map(folded, options.inputs):
             raise PlaitError(f"{task.target!r} is both an input and the target of {task_name!r}. Remove one.")
 
     if "train" in tables and all(task.head for task in tasks.values()):
@@ -84,10 +85,10 @@ def hold_out_shares(
 
 
 def _inputs(
-    table: Table, options: DatasetOptions, others: list[str], tasks: Mapping[str, TaskKind]
+    table: Table, options: DatasetOptions, others: list[str], copied: list[str], tasks: Mapping[str, TaskKind]
 ) -> dict[str, str | None]:
     """Every input column, with its kind. Targets and weights are never among those that `*` stands for."""
-    named = dict(options.inputs or {_only_input(table, others + options.exclude): None})
+    named = dict(options.inputs or {_only_input(table, others + options.exclude, copied): None})
     taken = {table[name].values.name for name in options.exclude}
     if REST in named:
         rest = named.pop(REST)
@@ -101,10 +102,10 @@ def _inputs(
     return dict(kinds)
 
 
-def _only_input(table: Table, others: list[str]) -> str:
+def _only_input(table: Table, others: list[str], copied: list[str]) -> str:
     left = [column for column in table.frame.columns if folded(column) not in map(folded, others)]
     usual = [column for column in left if folded(column) in USUAL_INPUTS]
-    for candidates in (left, usual):
+    for candidates in (left, usual, [] if left else copied):
         if len(candidates) == 1:
             return candidates[0]
     raise PlaitError(f"say which columns the model reads, with `inputs`. {table.name} has {listing(left)}.")

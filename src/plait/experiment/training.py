@@ -6,13 +6,16 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from plait.console import SPEAKS
 from plait.engine.loggers import Callback
-from plait.engine.run import opened
+from plait.engine.run import Run, opened
 from plait.experiment.config import load_config
 from plait.experiment.experiment import Experiment
+from plait.report import write_report
 
 if TYPE_CHECKING:
     from plait.model.model import Model
+    from plait.model.workload import ModelWorkload
 
 
 def train(
@@ -32,24 +35,39 @@ def train(
     with opened(output) as run:
         experiment = Experiment(load_config(config, overrides))
         workload = experiment.new_workload()
+        results = train_experiment(
+            experiment, workload, run, evaluate, restart, callbacks, report=output is not None
+        )
 
-        # Imported this late so that mistakes in the config or the data are reported at once.
-        from plait.engine import loop
         from plait.model.model import Model, load
 
-        options, settings = experiment.config.train, experiment.settings(workload.blueprint)
-        identity = experiment.identity(settings)
-        results = loop.train(
-            workload,
-            options,
-            run,
-            settings,
-            identity,
-            validate=evaluate,
-            restart=restart,
-            callbacks=callbacks,
-        )
         # A sharded network cannot run on its own.
-        whole = load(run.path, "cpu") if options.shard else Model(workload.blueprint, workload.module)
+        whole = (
+            load(run.path, "cpu")
+            if experiment.config.train.shard
+            else Model(workload.blueprint, workload.module)
+        )
         whole.results = results
         return whole
+
+
+def train_experiment(
+    experiment: Experiment,
+    workload: ModelWorkload,
+    run: Run,
+    evaluate: bool = True,
+    restart: bool = False,
+    callbacks: Sequence[Callback] = (),
+    report: bool = True,
+) -> dict[str, Any]:
+    # Imported this late so that mistakes in the config or the data are reported at once.
+    from plait.engine import loop
+
+    options, settings = experiment.config.train, experiment.settings(workload.blueprint)
+    identity = experiment.identity(settings, workload)
+    results = loop.train(
+        workload, options, run, settings, identity, validate=evaluate, restart=restart, callbacks=callbacks
+    )
+    if report and SPEAKS:
+        write_report(run.path)
+    return results

@@ -4,11 +4,14 @@ import numpy as np
 
 from plait.data.table import Table
 from plait.inputs.base import InputKind
+from plait.inputs.media.audio import AudioInput
+from plait.inputs.media.image import ImageInput
+from plait.inputs.media.video import VideoInput
 from plait.inputs.table.kinds import CategoryInput, NumberInput
 from plait.inputs.text.kinds import TextInput, WordsInput
 
 # From the most general to the most particular, since the last that claims a column takes it.
-BUILT_IN = TextInput, CategoryInput, WordsInput, NumberInput
+BUILT_IN = TextInput, CategoryInput, WordsInput, NumberInput, AudioInput, ImageInput, VideoInput
 INPUT_KINDS: dict[str, InputKind] = {kind.kind: kind() for kind in BUILT_IN}
 
 SAMPLE = 5000  # rows

@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from plait.data.column import Column
 from plait.inputs.views import Request, Stored, View
@@ -17,11 +17,14 @@ from plait.inputs.views import Request, Stored, View
 if TYPE_CHECKING:
     from torch import nn
 
+Pooling = Literal["mean", "max", "first", "last"]
 Columns = Mapping[str, Any]  # a table's input columns of one modality, as their kinds read them
 
 
 class Encoded(ABC):
     """A table's columns of one modality, as arrays."""
+
+    checksum: int | None = None  # of what its cells only name, such as files
 
     @abstractmethod
     def pooled(self) -> View:

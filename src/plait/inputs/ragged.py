@@ -90,3 +90,14 @@ def runs_within(costs: np.ndarray, budget: float, most: int | None = None) -> li
         runs.append(slice(start, stop))
         start = stop
     return runs
+
+
+def by_time(lengths: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """An order of the values that has every row's first, then every second, and so on; and their counts.
+
+    The longest rows come first, so the rows of a recurrence can run in step and leave as they end.
+    """
+    order = np.argsort(-lengths, kind="stable")
+    times = spans(0, lengths[order])
+    places = spans(starts_of(lengths)[order], lengths[order])
+    return places[np.argsort(times, kind="stable")], np.bincount(times).tolist()

@@ -1,13 +1,15 @@
 """A table as a model reads it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from plait.data.table import Table
 from plait.inputs.base import Encoded, InputKind, Modality
+
+T = TypeVar("T")
 
 
 class Reading(Mapping[str, Encoded]):
@@ -23,6 +25,8 @@ class Reading(Mapping[str, Encoded]):
         self.table, self.kinds, self.modalities, self.weight_column = table, kinds, modalities, weight_column
         self._encoded: dict[str, Encoded] = {}
         self._notes: list[str] = []
+        self._made: dict[Hashable, Any] = {}
+        self.checksums: list[int] = []  # of the files that were read
 
     @cached_property
     def columns(self) -> dict[str, dict[str, Any]]:
@@ -48,6 +52,7 @@ class Reading(Mapping[str, Encoded]):
         if modality not in self._encoded:
             columns = self.columns[modality]
             self._encoded[modality] = self.modalities[modality].encode(columns)
+            self.checksums += filter(None, [self._encoded[modality].checksum])
         return self._encoded[modality]
 
     def __iter__(self) -> Iterator[str]:
@@ -55,6 +60,12 @@ class Reading(Mapping[str, Encoded]):
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What a task makes of the table both to learn from it and to train on it."""
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def note(self, *notes: str) -> None:
         """Keep something that the user should know about how the rows were read, such as a cut."""

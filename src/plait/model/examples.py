@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
+from plait.data.column import Scalar
 from plait.errors import listing, within
 from plait.inputs.ragged import Ragged, spans
 from plait.inputs.reading import Reading
@@ -20,10 +23,12 @@ from plait.tasks.lesson import Lesson
 if TYPE_CHECKING:
     from plait.model.network import Network
 
+EXCERPT = 400  # characters
+
 
 class Examples:
     def __init__(self, blueprint: Blueprint, tasks: Mapping[str, TaskKind], reading: Reading) -> None:
-        self.rows = len(reading.table)
+        self.rows, self.table, self.inputs = len(reading.table), reading.table, list(reading.kinds)
         self.weights = reading.weights if reading.weight_column else None
         self.lessons: dict[str, Lesson] = {}
         stand_ins: dict[str, View] = {}
@@ -34,8 +39,16 @@ class Examples:
             if unseen := lesson.targets.unseen:
                 labels = f"{sum(unseen.values()):,} labels that training never had ({listing(unseen, 5)})"
                 reading.note(f"task {name!r} has {labels}; they count as wrong")
-        self.notes = reading.notes()
+        self.notes, self.checksums = reading.notes(), reading.checksums
         self.costs = row_costs(lesson.views for lesson in self.lessons.values())
+
+    def excerpt(self, row: int, more: Sequence[str]) -> dict[str, str]:
+        """Where a row stands and what its inputs say, for a person to read."""
+        origin, names = self.table.origins.row(row, named=True), [*self.inputs, *more]
+        cells = [_readable(self.table[name].values.slice(row, 1)) for name in names]
+        text = cells[0] if len(names) == 1 else "; ".join(map(": ".join, zip(names, cells, strict=True)))
+        where = f"{PurePath(origin['source']).name} {origin['number']}"
+        return {"text": text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…", "where": where}
 
     def store_features(self, network: Network) -> None:
         """Run the frozen encoders now, and never again. Their features go to a file that the system caches.
@@ -51,15 +64,27 @@ class Examples:
         }
         if not views:
             return
-        stored = {}
-        for view, name in views.items():
-            with TemporaryFile() as file:
-                shape = int(view.units.sum()), network.blueprint.modalities[name].width
-                stored[view] = Ragged(np.asarray(np.memmap(file, np.float32, "w+", shape=shape)), view.units)
+        stored: dict[View, Ragged] = {}
         for rows, features in network.sweep({view: (None, {name: view}) for view, name in views.items()}):
-            for view, own in stored.items():
-                own.values[spans(own.starts[rows], own.lengths[rows])] = features[view]
+            for view, values in features.items():
+                if view not in stored:
+                    with TemporaryFile() as file:
+                        mapped = np.memmap(file, np.float32, "w+", shape=(view.units.sum(), values.shape[1]))
+                    stored[view] = Ragged(np.asarray(mapped), view.units)
+                stored[view].values[spans(stored[view].starts[rows], view.units[rows])] = values
         stand_ins = {view: Stored(features, view.wide) for view, features in stored.items()}
         for lesson in lessons:
             lesson.views = {name: stand_ins.get(view, view) for name, view in lesson.views.items()}
         self.costs = row_costs(lesson.views for lesson in self.lessons.values())
+
+
+def _readable(cell: pl.Series) -> str:
+    if cell.dtype == pl.List(pl.String):
+        return " ".join(cell.explode().fill_null(""))
+    return (
+        ""
+        if (value := cell[0]) is None
+        else str(value)
+        if isinstance(value, Scalar | PurePath)
+        else "(an array)"
+    )

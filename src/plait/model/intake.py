@@ -10,6 +10,7 @@ from plait.data.read import EXTENSIONS, FileOptions, read_table
 from plait.data.table import Table
 from plait.errors import PlaitError, listing, suggestion
 from plait.inputs import INPUT_KINDS
+from plait.inputs.media.modality import Media
 from plait.model.blueprint import Blueprint
 from plait.model.schema import Schema
 
@@ -21,9 +22,12 @@ class Intake:
         self.blueprint, self.schemas = blueprint, list(blueprint.datasets.values())
         # Bare strings are raw text, even for a model that was trained on words.
         self.kinds = {name: kind for s in self.schemas for name, kind in s.inputs.items()} | {UNNAMED: "text"}
-        if len(getattr(data, "shape", ())) == 1:  # an array or a series
+        if not hasattr(data, "columns") and type(data).__name__ in ("ndarray", "Series", "Tensor"):
             data = list(data)
-        bare = isinstance(data, list | tuple) and not any(isinstance(row, dict | Path) for row in data)
+        elif isinstance(data, str | Path) and self._lone_inputs([data]):  # one picture or sound
+            data = [data]
+        listed = isinstance(data, list | tuple)
+        bare = listed and (self._lone_inputs(data) or not any(isinstance(row, dict | Path) for row in data))
         self.table = read_table(self._named(data), [], name="the input") if bare else self._read(data)
 
     def feeds(
@@ -107,10 +111,27 @@ class Intake:
                     return read_table(data, wanted, options.model_copy(update={"columns": schema.columns}))
         return table
 
+    def _lone_inputs(self, rows: Sequence[Any]) -> list[str]:
+        """The columns, each a dataset's only input, that hold files or arrays such as these."""
+        lone = {
+            name: kind for own in self.schemas if len(own.inputs) == 1 for name, kind in own.inputs.items()
+        }
+        media = {
+            name: INPUT_KINDS[kind]
+            for name, kind in lone.items()
+            if issubclass(INPUT_KINDS[kind].modality, Media)
+        }
+        if not (media and rows) or isinstance(rows[0], dict | tuple):
+            return []
+        first = read_table({UNNAMED: list(rows[:1])}, [])[UNNAMED]
+        return [name for name, kind in media.items() if kind.claims(first, alone=True)]
+
     def _named(self, rows: Sequence[Any]) -> dict[str, list[Any]]:
         shapes = {len(row) if isinstance(row, tuple) else None for row in rows}
         if shapes <= {None}:
-            return {UNNAMED: list(rows)}
+            lone = [name for schema in self.schemas if len(schema.inputs) == 1 for name in schema.inputs]
+            untexted = [name for name in lone if not any(map(_is_text, map(self.kinds.__getitem__, lone)))]
+            return {name: list(rows) for name in self._lone_inputs(rows) or untexted or [UNNAMED]}
         fitting = [schema for schema in self.schemas if shapes == {len(schema.inputs)}]
         if not fitting:
             raise PlaitError(

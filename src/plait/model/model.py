@@ -8,7 +8,7 @@ import numpy as np
 
 from plait.engine.crew import Crew
 from plait.engine.devices import choose_device
-from plait.engine.evaluation import evaluate, numbers
+from plait.engine.evaluation import evaluate, numbers, with_classes
 from plait.engine.weights import WEIGHTS, distinct, gathered, load_into, write_tensors
 from plait.engine.workload import Scores
 from plait.errors import PlaitError, listing
@@ -133,7 +133,7 @@ class Model:
         scores = evaluate(Crew(scoring_workload(self.network, intake, tasks), most=batch_size), "test")
         if not scores:
             raise PlaitError(f"{intake.table.name} has no labelled rows to score.")
-        return scores if per_class else numbers(scores)
+        return with_classes(scores) if per_class else numbers(scores)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that loads anywhere, with no network, data or config."""

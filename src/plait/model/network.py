@@ -92,7 +92,13 @@ class Network(nn.Module):
         for rows in micro_batches(costs, most, room(self.device)):
             asked = [Ask(name, task, views, rows) for name, (task, views) in readers.items()]
             answers = self(collate(self.blueprint, asked))
-            yield rows, {name: answer.outputs.cpu().numpy() for name, answer in answers.items()}
+            outputs = {name: answer.outputs for name, answer in answers.items()}
+            outputs |= {
+                n: self.blueprint.tasks[task].condensed(outputs[n])
+                for n, (task, _) in readers.items()
+                if task
+            }
+            yield rows, {name: own.cpu().numpy() for name, own in outputs.items()}
 
 
 def _assembled(blocks: Sequence[Block], encoded: Mapping[str, list[Tensor]], device: torch.device) -> Tensor:

@@ -23,12 +23,13 @@ from plait.tasks.lesson import Targets
 NEW_LEARNING_RATE = 3e-3  # what starts from nothing moves faster than a pretrained encoder
 WIDE_OPTIMIZER = {"kind": "ftrl", "learning_rate": 0.1}
 WEIGHTED = "weighted_"
+MOST_LISTED = 20  # mistakes, and confusions
 
 
 class Content(NamedTuple):
     feed: Feed
     targets: dict[str, Targets]
-    row_weights: dict[str, np.ndarray]  # for weighted metrics
+    origins: dict[str, dict[str, Any]]  # in evaluation, each task's table and rows
 
 
 class ModelWorkload(Workload):
@@ -46,6 +47,7 @@ class ModelWorkload(Workload):
         self.blueprint, self.module, self.examples, self.sources = blueprint, network, examples, sources
         self.owners = {name: task.head or name for name, task in tasks.items()}
         self.kinds = {name: blueprint.tasks[owner] for name, owner in self.owners.items()}
+        self.tables = [table for splits in examples.values() for table in splits.values()]
         self.goals = {name: self._goal(task) for name, task in tasks.items()}
 
     def _goal(self, task: TaskKind) -> Goal:
@@ -87,7 +89,7 @@ class ModelWorkload(Workload):
         self, chosen: Sequence[tuple[Examples, np.ndarray]], training: bool, seed: int | None
     ) -> Batch:
         """A task reads only the rows that it has labels for, so an absent one never runs its head."""
-        asked, parts, row_weights = [], dict[str, list[Targets]](), {}
+        asked, parts, origins = [], dict[str, list[Targets]](), {}
         for table, rows in chosen:
             for task, lesson in table.lessons.items():
                 own = lesson.among(rows, training)
@@ -95,8 +97,8 @@ class ModelWorkload(Workload):
                     portion = lesson.take(own, seed)
                     asked.append(Ask(task, self.owners[task], portion.views, portion.rows))
                     parts.setdefault(task, []).append(portion.targets)
-                    if table.weights is not None and not training:  # such a batch has one table
-                        row_weights[task] = table.weights[own]
+                    if seed is None:  # such a batch has one table
+                        origins[task] = {"table": self.tables.index(table), "rows": own}
         targets = {task: Targets.stack(own) for task, own in parts.items()}
         by_term = {
             (task, term): weight
@@ -104,7 +106,7 @@ class ModelWorkload(Workload):
             for term, weight in zip(self.goals[task].terms, own.weights.sum(0, float).tolist(), strict=True)
             if weight
         }
-        content = Content(collate(self.blueprint, asked, seed), targets, row_weights)
+        content = Content(collate(self.blueprint, asked, seed), targets, origins)
         return Batch(by_term, {task: len(own.counts) for task, own in targets.items()}, content)
 
     def forward(self, batch: Batch) -> Outcome:
@@ -124,9 +126,8 @@ class ModelWorkload(Workload):
                 "targets": shown.targets,
                 "counts": torch.from_numpy(shown.counts),
                 "records": list(shown.records),
+                **content.origins.get(task, {}),
             }
-            if task in content.row_weights:
-                outcome.seen[task]["weights"] = torch.from_numpy(content.row_weights[task])
         return outcome
 
     def score(self, task: str, seen: Sequence[Seen], brief: bool) -> dict[str, Any]:
@@ -136,16 +137,23 @@ class ModelWorkload(Workload):
             name: m for name, m in kind.metrics().items() if not brief or name == self.goals[task].metric
         }
         scores: dict[str, Any] = {name: metric.compute(scored) for name, metric in metrics.items()}
-        if kind.weighs and any("weights" in part for part in seen):
-            weights = torch.cat([part.get("weights", torch.ones(len(part["counts"]))) for part in seen])
-            weighted = replace(scored, weights=weights.numpy())
+        origins = [] if brief else [(self.tables[part["table"]], part["rows"]) for part in seen]
+        if kind.weighs and any(table.weights is not None for table, _ in origins):
+            weights = [
+                np.ones(len(rows)) if own.weights is None else own.weights[rows] for own, rows in origins
+            ]
+            weighted = replace(scored, weights=np.concatenate(weights))
             scores |= {WEIGHTED + name: metric.compute(weighted) for name, metric in metrics.items()}
-        scores["per_class"] = None if brief else kind.per_class(scored) or None
+        if not brief:
+            scores |= {name: table or None for name, table in _tables(kind, scored, origins).items()}
         return {name: value for name, value in scores.items() if value is not None}
 
     def tune(self, task: str, seen: Sequence[Seen]) -> None:
         if self.owners[task] == task:
             self.kinds[task].tune(_scored(seen))
+
+    def picture(self, task: str, seen: Sequence[Seen]) -> np.ndarray | None:
+        return self.kinds[task].picture(_scored(seen))
 
     def tuned(self) -> Any:
         return {
@@ -195,6 +203,18 @@ def _totals(losses: Tensor, weights: np.ndarray) -> Sequence[Tensor]:
     if weights.shape[1] == 1:
         return [losses.flatten().dot(send(weights[:, 0], losses.device))]
     return (losses.view(len(weights), -1) * send(weights, losses.device)).sum(0).unbind()
+
+
+def _tables(kind: TaskKind, scored: Scored, origins: Sequence[tuple[Examples, np.ndarray]]) -> dict[str, Any]:
+    """What the report shows of where a task goes wrong."""
+    homes = np.repeat(np.arange(len(origins)), [len(rows) for _, rows in origins])
+    numbers, mistakes = np.concatenate([rows for _, rows in origins]), []
+    for row, actual, predicted, confidence in kind.mistakes(scored, MOST_LISTED):
+        excerpt = origins[homes[row]][0].excerpt(int(numbers[row]), kind.input_columns())
+        mistakes.append(excerpt | {"actual": actual, "predicted": predicted, "confidence": confidence})
+    pairs = sorted(kind.confusions(scored).items(), key=lambda own: (-own[1], str(own[0])))[:MOST_LISTED]
+    confusions = [{"actual": actual, "predicted": taken, "count": count} for (actual, taken), count in pairs]
+    return {"per_class": kind.per_class(scored), "confusions": confusions, "mistakes": mistakes}
 
 
 def _scored(seen: Sequence[Seen]) -> Scored:

@@ -13,10 +13,25 @@ from plait.tasks.generate import Generate
 from plait.tasks.language_model import LanguageModel
 from plait.tasks.multilabel import Multilabel
 from plait.tasks.ordinal import Ordinal
+from plait.tasks.pixels import Pixels
 from plait.tasks.regress import Regress
 from plait.tasks.spans import Spans
 from plait.tasks.tag import Tag
+from plait.tasks.transcribe import Transcribe
 
-BUILT_IN = Classify, Multilabel, Regress, Ordinal, Tag, Spans, Choose, LanguageModel, Generate, ClassToken
+BUILT_IN = (
+    Classify,
+    Multilabel,
+    Regress,
+    Ordinal,
+    Tag,
+    Spans,
+    Choose,
+    LanguageModel,
+    Generate,
+    ClassToken,
+    Transcribe,
+    Pixels,
+)
 TASK_KINDS: dict[str, type[TaskKind]] = {kind.model_fields["kind"].default: kind for kind in BUILT_IN}
 AnyTask = Annotated[SerializeAsAny[TaskKind], of_kind(TASK_KINDS)]

@@ -7,6 +7,7 @@ they are saved with the model. Only the head and the loss need torch; all else w
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -66,6 +67,13 @@ class Metric:
     merit: Merit = float
 
 
+class Mistake(NamedTuple):
+    row: int  # among the scored ones
+    actual: Any
+    predicted: Any
+    confidence: float | None
+
+
 class TaskKind(Options):
     kind: str
     dataset: Names = []
@@ -82,6 +90,7 @@ class TaskKind(Options):
 
     per_word: ClassVar[bool] = False
     supervised: ClassVar[bool] = True  # if not, it has no target and predicts nothing
+    copies_input: ClassVar[bool] = False  # whether its target may be one of its inputs
     weighs: ClassVar[bool] = False  # whether its metrics heed `Scored.weights`
     learnt: ClassVar[tuple[str, ...]] = ()  # fields that are no options, and so stay out of a run's config
 
@@ -125,6 +134,14 @@ class TaskKind(Options):
 
     def per_class(self, scored: Scored) -> dict[str, dict[str, float]]:
         return {}
+
+    def mistakes(self, scored: Scored, most: int) -> list[Mistake]:
+        """The surest or the largest, worst first."""
+        return []
+
+    def confusions(self, scored: Scored) -> Counter[tuple[Any, Any]]:
+        """How often each actual label was taken for another."""
+        return Counter()
 
     def tune(self, scored: Scored) -> None:
         """Settle what gradients do not, from the validation outputs."""
@@ -201,6 +218,14 @@ class TaskKind(Options):
     def read_head(self, head: Any) -> None:
         """Copy any trained parameters that decoding needs."""
 
+    def condensed(self, outputs: Tensor) -> Tensor:
+        """What prediction must keep of a batch's outputs."""
+        return outputs
+
+    def picture(self, scored: Scored) -> np.ndarray | None:
+        """Validation examples to look at, as `[height, width, 3]` bytes."""
+        return None
+
     def answer(self, outputs: Ragged, reading: Reading, probabilities: bool) -> tuple[list[Any], Any]:
         """The predictions and, if asked for and there are any, the probabilities."""
         return self.decode(outputs), self.probabilities(outputs) if probabilities else None
@@ -210,3 +235,9 @@ def texts_of(reading: Reading) -> Texts:
     if not isinstance(texts := reading.get("text"), Texts):
         raise PlaitError("this kind of task needs an input of the kind `text` or `words`.")
     return texts
+
+
+def worst(badness: np.ndarray, most: int) -> list[int]:
+    """The places of the greatest values above 0."""
+    order = np.argsort(-badness, kind="stable")[:most]
+    return list(order[badness[order] > 0].tolist())

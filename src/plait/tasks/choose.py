@@ -13,8 +13,9 @@ from plait.errors import excerpt
 from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
 from plait.inputs.views import Remapped, View
-from plait.tasks.base import Attempt, Metric, TaskKind
+from plait.tasks.base import Attempt, Metric, Mistake, Scored, TaskKind, worst
 from plait.tasks.lesson import Lesson, Targets
+from plait.tasks.scores import softmax
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -69,14 +70,21 @@ class Choose(TaskKind):
     def metrics(self) -> dict[str, Metric]:
         return {"accuracy": Metric(lambda own: own.mean(own.outputs.argmax(1) == own.targets[:, 0]))}
 
-    def answer(self, outputs: Ragged, reading: Reading, probabilities: bool) -> tuple[list[Any], Any]:
-        from scipy.special import softmax
+    def mistakes(self, scored: Scored, most: int) -> list[Mistake]:
+        predicted, actual, sureness = (
+            scored.outputs.argmax(1),
+            scored.targets[:, 0],
+            softmax(scored.outputs).max(1),
+        )
+        rows = worst(sureness * (predicted != actual), most)
+        return [
+            Mistake(n, self.choices[actual[n]], self.choices[predicted[n]], float(sureness[n])) for n in rows
+        ]
 
+    def answer(self, outputs: Ragged, reading: Reading, probabilities: bool) -> tuple[list[Any], Any]:
         logits = np.full((offered := self._offered(reading)).shape, -np.inf)
         logits[offered] = outputs.values[:, 0]
-        chances = (
-            [dict(enumerate(row)) for row in softmax(logits, axis=1).tolist()] if probabilities else None
-        )
+        chances = [dict(enumerate(row)) for row in softmax(logits).tolist()] if probabilities else None
         return logits.argmax(1).tolist(), chances
 
     def _texts(self, reading: Reading) -> list[pl.Series]:

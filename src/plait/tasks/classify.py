@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from plait.data.column import Column
 from plait.inputs.ragged import Ragged
-from plait.tasks.base import Metric, Scored
+from plait.tasks.base import Metric, Mistake, Scored, worst
 from plait.tasks.labelled import MISSING, Cells, Labelled
 from plait.tasks.lesson import Targets
-from plait.tasks.scores import Counts, auc
+from plait.tasks.scores import Counts, auc, softmax
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -49,6 +50,15 @@ class Classify(Labelled):
     def per_class(self, scored: Scored) -> dict[str, dict[str, float]]:
         return self._counts(scored).table(self.keys())
 
+    def mistakes(self, scored: Scored, most: int) -> list[Mistake]:
+        predicted, actual = self.predicted(scored.outputs), scored.targets
+        sureness = self.chances(scored.outputs)[np.arange(len(actual)), predicted]
+        rows = worst(sureness * (predicted != actual), most)
+        return [Mistake(n, self.label(actual[n]), self.label(predicted[n]), float(sureness[n])) for n in rows]
+
+    def confusions(self, scored: Scored) -> Counter[tuple[Any, Any]]:
+        return self.confused(self.predicted(scored.outputs), scored.targets)
+
     def decode(self, outputs: Ragged) -> list[Any]:
         return [self.labels[number] for number in self.predicted(outputs.values)]
 
@@ -59,9 +69,7 @@ class Classify(Labelled):
         return outputs.argmax(1)
 
     def chances(self, outputs: np.ndarray) -> np.ndarray:
-        from scipy.special import softmax
-
-        return softmax(outputs.astype(float), axis=1)
+        return softmax(outputs)
 
     def _counts(self, scored: Scored) -> Counts:
         predicted = self.predicted(scored.outputs)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from plait.engine.devices import send
-from plait.inputs.ragged import Ragged, spans
+from plait.inputs.ragged import by_time
 
 IMPOSSIBLE = -1e4
 
@@ -30,12 +30,9 @@ class CRF(nn.Module):
         return ((both[:, 0] - both[:, 1]) / labelled).index_select(0, rows)
 
     def _log_sums(self, scores: Tensor, counts: np.ndarray) -> Tensor:
-        """Over all paths of each row. The rows run in step, longest first, and leave as they end."""
-        order = np.argsort(-counts, kind="stable")
-        places = Ragged(np.arange(counts.sum()), counts).take(order).values
-        times = spans(0, counts[order])
-        by_time = scores.index_select(0, send(places[np.argsort(times, kind="stable")], scores.device))
-        first, *later = by_time.split(np.bincount(times).tolist())
+        """Over all paths of each row."""
+        places, sizes = by_time(counts)
+        first, *later = scores.index_select(0, send(places, scores.device)).split(sizes)
 
         top = self.transitions[:-1, :-1].detach().max()
         chances, ended = (self.transitions[:-1, :-1] - top).exp(), []
@@ -46,4 +43,4 @@ class CRF(nn.Module):
             peak = sums.detach().amax(-1, keepdim=True)
             sums = ((sums - peak).exp() @ chances).log() + (peak + top) + words
         totals = (torch.cat([sums, *reversed(ended)]) + self.transitions[:-1, -1]).logsumexp(-1)
-        return totals.index_select(0, send(np.argsort(order), scores.device))
+        return totals.index_select(0, send(np.argsort(places[: len(counts)]), scores.device))

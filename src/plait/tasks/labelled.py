@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -137,6 +138,14 @@ class Labelled(TaskKind):
 
     def by_label(self, values: np.ndarray) -> list[dict[Any, float]]:
         return [dict(zip(self.labels, row, strict=True)) for row in values.tolist()]
+
+    def label(self, number: int) -> Label:
+        return self.labels[number] if number >= 0 else "(a label that training never had)"
+
+    def confused(self, predicted: np.ndarray, actual: np.ndarray) -> Counter[tuple[Any, Any]]:
+        wrong = (predicted != actual) & (actual != MISSING)
+        pairs = zip(actual[wrong].tolist(), predicted[wrong].tolist(), strict=True)
+        return Counter((self.label(own), self.label(taken)) for own, taken in pairs)
 
     def describe(self) -> str:
         return f"{self.kind}, {len(self.labels):,} labels"

@@ -12,10 +12,10 @@ from pydantic import Field
 from plait.data.column import Column
 from plait.errors import PlaitError, suggestion
 from plait.inputs.ragged import Ragged
-from plait.tasks.base import Metric, Scored
+from plait.tasks.base import Metric, Mistake, Scored, worst
 from plait.tasks.labelled import MISSING, Cells, Key, Labelled
 from plait.tasks.lesson import Targets
-from plait.tasks.scores import Counts
+from plait.tasks.scores import Counts, sigmoid
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -87,8 +87,16 @@ class Multilabel(Labelled):
     def per_class(self, scored: Scored) -> dict[str, dict[str, float]]:
         return self._counts(scored).table(self.keys())
 
+    def mistakes(self, scored: Scored, most: int) -> list[Mistake]:
+        chosen, actual = self._chosen(scored.outputs), scored.targets[:, :-1] > 0
+        sureness = (np.abs(sigmoid(scored.outputs) - actual) * (chosen != actual)).max(1)
+        return [
+            Mistake(n, self._names(actual[n]), self._names(chosen[n]), float(sureness[n]))
+            for n in worst(sureness, most)
+        ]
+
     def tune(self, scored: Scored) -> None:
-        chances, actual = _sigmoid(scored.outputs), scored.targets[:, :-1]
+        chances, actual = sigmoid(scored.outputs), scored.targets[:, :-1]
         shared = _best_threshold(chances.ravel(), actual.ravel())
         self.tuned = [
             _best_threshold(own, flags) if flags.sum() >= ENOUGH_POSITIVES else shared
@@ -104,16 +112,19 @@ class Multilabel(Labelled):
         return np.array(self.threshold or tuned)
 
     def decode(self, outputs: Ragged) -> list[Any]:
-        return [[self.labels[n] for n in row.nonzero()[0]] for row in self._chosen(outputs.values)]
+        return list(map(self._names, self._chosen(outputs.values)))
 
     def probabilities(self, outputs: Ragged) -> list[Any]:
-        return self.by_label(_sigmoid(outputs.values))
+        return self.by_label(sigmoid(outputs.values))
+
+    def _names(self, flags: np.ndarray) -> list[Any]:
+        return [self.labels[number] for number in flags.nonzero()[0]]
 
     def _lists(self, column: Column) -> pl.Series:
         return column.lists(self.separator or _separator([column]))
 
     def _chosen(self, outputs: np.ndarray) -> np.ndarray:
-        return _sigmoid(outputs) > self.thresholds()
+        return sigmoid(outputs) > self.thresholds()
 
     def _counts(self, scored: Scored) -> Counts:
         chosen, actual = self._chosen(scored.outputs), scored.targets.astype(np.int64)
@@ -125,10 +136,6 @@ def _separator(columns: Sequence[Column]) -> str:
     texts = [column.texts() for column in columns if not column.is_list]
     used = (mark for mark in SEPARATORS if any(text.str.contains(mark, literal=True).any() for text in texts))
     return next(used, SEPARATORS[0])
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logits.astype(float)))
 
 
 def _best_threshold(chances: np.ndarray, actual: np.ndarray) -> float:

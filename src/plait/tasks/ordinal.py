@@ -12,6 +12,7 @@ from plait.errors import PlaitError, listing
 from plait.tasks.base import Metric, Scored
 from plait.tasks.classify import Classify
 from plait.tasks.lesson import Targets
+from plait.tasks.scores import sigmoid
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -67,9 +68,7 @@ class Ordinal(Classify):
         return (outputs > 0).sum(1)
 
     def chances(self, outputs: np.ndarray) -> np.ndarray:
-        from scipy.special import expit
-
-        above = np.sort(expit(outputs.astype(float)))[:, ::-1]  # separate outputs can contradict each other
+        above = np.sort(sigmoid(outputs))[:, ::-1]  # separate outputs can contradict each other
         return np.abs(np.diff(above, prepend=1, append=0))
 
     def _distance(self, scored: Scored) -> float | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from plait.data.column import Column
 from plait.inputs.ragged import Ragged
-from plait.tasks.base import Metric, Scored, TaskKind
+from plait.tasks.base import Metric, Mistake, Scored, TaskKind, worst
 from plait.tasks.lesson import Targets
 from plait.tasks.scores import ranks
 
@@ -80,6 +80,15 @@ class Regress(TaskKind):
             "pearson": Metric(partial(self._correlation, False)),
             "spearman": Metric(partial(self._correlation, True)),
         }
+
+    def mistakes(self, scored: Scored, most: int) -> list[Mistake]:
+        rows, values = (
+            worst(np.abs(self._errors(scored) / self.deviation).mean(1), most),
+            self._values(scored.outputs),
+        )
+        return [
+            Mistake(n, scored.targets[n].squeeze().tolist(), values[n].squeeze().tolist(), None) for n in rows
+        ]
 
     def decode(self, outputs: Ragged) -> list[Any]:
         values = self._values(outputs.values)

@@ -96,3 +96,13 @@ def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float 
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 0, whole, 1)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """By row. Importing SciPy's would slow every small run."""
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=float)
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits.astype(float)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,7 +13,7 @@ from plait.errors import PlaitError
 from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
 from plait.inputs.views import View
-from plait.tasks.base import Attempt, Metric, Scored, texts_of
+from plait.tasks.base import Attempt, Metric, Mistake, Scored, texts_of, worst
 from plait.tasks.entities import BEGIN, OUTSIDE, Scheme, entities, parse
 from plait.tasks.labelled import MISSING, Cells, unseen_number
 from plait.tasks.lesson import Targets
@@ -80,6 +81,23 @@ class Tag(Tagging):
     def per_class(self, scored: Scored) -> dict[str, dict[str, float]]:
         scheme = self._scheme()
         return self._counts(scored).table(scheme.names if scheme else self.keys())
+
+    def mistakes(self, scored: Scored, most: int) -> list[Mistake]:
+        outputs, actual = Ragged(scored.outputs, scored.counts), scored.targets[:, 0]
+        tags, rows = self._tags(outputs), outputs.owners()
+        sureness = self.chances(outputs)[np.arange(len(tags)), tags] * (tags != actual) * (actual != MISSING)
+        return [
+            Mistake(
+                row := int(rows[n]),
+                f"{self.label(actual[n])} (word {n - outputs.starts[row] + 1})",
+                self.labels[tags[n]],
+                float(sureness[n]),
+            )
+            for n in worst(sureness, most)
+        ]
+
+    def confusions(self, scored: Scored) -> Counter[tuple[Any, Any]]:
+        return self.confused(self._tags(Ragged(scored.outputs, scored.counts)), scored.targets[:, 0])
 
     def decode(self, outputs: Ragged) -> list[Any]:
         tags = Ragged(self._tags(outputs), outputs.lengths)

@@ -11,6 +11,7 @@ from plait.inputs.ragged import Ragged
 from plait.tasks.entities import Scheme
 from plait.tasks.labelled import Labelled
 from plait.tasks.paths import marginals, viterbi
+from plait.tasks.scores import softmax
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -58,9 +59,7 @@ class Tagging(Labelled):
         return tags
 
     def chances(self, scores: Ragged) -> np.ndarray:
-        from scipy.special import softmax
-
         if not (self.crf and len(scores.values)):
-            return softmax(scores.values.astype(float), axis=1)
+            return softmax(scores.values)
         moves = np.array(self.transitions)
         return np.concatenate([marginals(row, moves) for row in scores.rows() if len(row)])

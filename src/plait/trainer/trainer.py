@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from plait.console import SPEAKS
 from plait.engine import evaluation, loop
 from plait.engine.crew import Crew
 from plait.engine.devices import choose_device
@@ -17,6 +18,7 @@ from plait.engine.watch import watch
 from plait.engine.weights import distinct
 from plait.engine.workload import Scores
 from plait.errors import PlaitError, suggestion
+from plait.report import write_report
 from plait.trainer.task import Task
 from plait.trainer.workload import ModuleWorkload
 
@@ -49,7 +51,7 @@ class Trainer:
         data = {name: dataset.fingerprint() for name, dataset in self.workload.datasets.items()}
         shapes = {name: list(tensor.shape) for name, tensor in distinct(self.workload.module).items()}
         with opened(self.output) as run:
-            return loop.train(
+            results = loop.train(
                 self.workload,
                 self.options,
                 run,
@@ -59,6 +61,9 @@ class Trainer:
                 restart=restart,
                 callbacks=self.callbacks,
             )
+            if self.output is not None and SPEAKS:
+                write_report(run.path)
+            return results
 
     def evaluate(self, split: str = "validation") -> Scores:
         """Score the network as it stands. Under `torchrun`, every process must call this."""

@@ -71,7 +71,15 @@ def _from_lists(lists: Mapping[Any, Any], name: str) -> list[pl.Series]:
     lengths = {key: len(cells) for key, cells in lists.items()}
     if len(set(lengths.values())) > 1:
         raise PlaitError(f"{name} has columns of different lengths: {lengths}. Give each one value a row.")
-    return [series_of(str(key), cells) for key, cells in lists.items()]
+    return [_series(str(key), cells) for key, cells in lists.items()]
+
+
+def _series(name: str, cells: Any) -> pl.Series:
+    """Arrays of numbers are taken whole, however many axes they have."""
+    is_array = (
+        type(cells).__name__ in ("ndarray", "memmap", "Tensor") and np.asarray(cells).dtype.kind in "biuf"
+    )
+    return pl.Series(name, np.asarray(cells)) if is_array else series_of(name, cells)
 
 
 def _from_records(records: Sequence[Any], name: str) -> list[pl.Series]:

@@ -62,4 +62,8 @@ def _distinct(values: pl.Series) -> pl.Series:
 def _looked_up(values: pl.Series, keys: pl.Series, numbers: np.ndarray) -> np.ndarray:
     if keys.is_empty():
         return np.full(len(values), MISSING, numbers.dtype)
-    return values.replace_strict(keys, pl.Series(numbers), default=MISSING).to_numpy().astype(numbers.dtype)
+    return (
+        values.replace_strict(keys, own := pl.Series(numbers), default=MISSING, return_dtype=own.dtype)
+        .to_numpy()
+        .astype(numbers.dtype)
+    )

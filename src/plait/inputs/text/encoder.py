@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +16,8 @@ from plait.engine import kernels
 from plait.engine.devices import room, send
 from plait.errors import PlaitError
 from plait.inputs import faster
+from plait.inputs.base import Pooling
+from plait.inputs.pooling import pool
 from plait.inputs.ragged import Ragged, runs_within, spans
 from plait.inputs.text.attention import PACKED
 from plait.inputs.text.buckets import Buckets
@@ -25,7 +27,6 @@ from plait.inputs.text.pretrained import first_position
 from plait.inputs.text.texts import TOKENS_AT_ONCE
 from plait.inputs.text.tokenizer import Tokenizer
 
-Pooling = Literal["mean", "max", "first", "last"]
 Route = Callable[[Ragged, Ragged], Tensor]  # ids and token types → [tokens, width]
 
 
@@ -62,7 +63,11 @@ class TextEncoder(nn.Module):
                 checkpoint(route, pack.ids.take(p), pack.types.take(p), use_reentrant=False) for p in parts
             ]
             states = torch.cat(pieces)
-        pooled = self._pool(states, pack.ids) if any(pick.pooled for pick in pack.picks) else states
+        pooled = (
+            pool(states, pack.ids.lengths, self.pooling)
+            if any(pick.pooled for pick in pack.picks)
+            else states
+        )
         return [self._picked(pooled if pick.pooled else states, pick, pack) for pick in pack.picks]
 
     def run_in_lockstep(self) -> None:
@@ -155,13 +160,6 @@ class TextEncoder(nn.Module):
         real = ids.values != self.first_position - 1  # such models also skip a padding id within a row
         seen = np.cumsum(real)
         return (seen - np.repeat((seen - real)[ids.starts], ids.lengths)) * real + self.first_position - 1
-
-    def _pool(self, states: Tensor, ids: Ragged) -> Tensor:
-        if self.pooling in ("mean", "max"):
-            tokens = torch.arange(len(states), device=states.device)
-            return functional.embedding_bag(tokens, states, self._tensor(ids.starts), mode=self.pooling)
-        places = ids.starts if self.pooling == "first" else ids.starts + ids.lengths - 1
-        return states.index_select(0, self._tensor(places))
 
     def is_causal(self) -> bool:
         """Whether the first token is blind to the second."""

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import tokenizers
 from pydantic import PositiveInt
 
 from plait.errors import PlaitError
-from plait.inputs.base import Columns, Modality
+from plait.inputs.base import Columns, Modality, Pooling
 from plait.inputs.text.field import Field
 from plait.inputs.text.lora import LoraOptions, adapt
 from plait.inputs.text.pack import Pack, pack
@@ -31,7 +31,7 @@ class TextOptions(Options):
     pretrained: str = "sentence-transformers/all-MiniLM-L6-v2"
     """A name on the Hugging Face hub, or a folder."""
     max_length: PositiveInt | None = None
-    pooling: Literal["mean", "max", "first", "last"] | None = None
+    pooling: Pooling | None = None
     """By default the mean, or the last token of a decoder, which alone has seen the whole text."""
     lora: LoraOptions | None = None
 
@@ -103,12 +103,13 @@ class Text(Modality):
         return pack(cast(Sequence[tuple[TextView, np.ndarray]], requests))
 
     def build_encoder(self, pretrained: bool, dropout: float | None) -> nn.Module:
+        from plait.inputs.hub import build
         from plait.inputs.text.encoder import TextEncoder
         from plait.inputs.text.head import LanguageHead
-        from plait.inputs.text.pretrained import add_tokens, build
+        from plait.inputs.text.pretrained import add_tokens
 
         name = self.options.pretrained if pretrained else None
-        model, head = build(self.architecture["config"], name, dropout, self.lent["head"]), None
+        model, head = build("text", self.architecture["config"], name, dropout, self.lent["head"]), None
         if self.lent["tokens"]:
             add_tokens(model, [self.tokenizer.ids(f" {meaning}") for meaning in self.lent["tokens"]])
         if self.lent["head"]:

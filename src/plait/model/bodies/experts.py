@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from plait.model.bodies.layers import Trunk, activated
+from plait.model.bodies.layers import Trunk, activated, rectified
 from plait.model.named import Named
 
 
@@ -16,10 +16,10 @@ class Experts(nn.Module):
     def __init__(self, count: int, sizes: Sequence[int], dropout: float) -> None:
         super().__init__()
         self.count, self.dropout = count, dropout
-        self.first = nn.Linear(sizes[0], count * sizes[1])
+        self.first = rectified(sizes[0], count * sizes[1])
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for before, after in pairwise(sizes[1:]):
-            self.weights.append(torch.empty(count, before, after).uniform_(-(before**-0.5), before**-0.5))
+            self.weights.append(rectified(before, count * after).weight.data.view(count, before, after))
             self.biases.append(torch.zeros(count * after))  # flat, as biases are known by their one axis
 
     def forward(self, features: Tensor) -> Tensor:

@@ -9,16 +9,26 @@ from torch import Tensor, nn
 from plait.engine import kernels
 from plait.model.named import Named
 
+GAIN = 2**0.5
+
 
 class Perceptron(nn.ModuleList):
     def __init__(self, sizes: Sequence[int], dropout: float) -> None:
-        super().__init__(nn.Linear(*pair) for pair in pairwise(sizes))
+        super().__init__(rectified(*pair) for pair in pairwise(sizes))
         self.dropout = dropout
 
     def forward(self, features: Tensor) -> Tensor:
         for layer in self:
             features = activated(layer(features), self.dropout * self.training)
         return features
+
+
+def rectified(before: int, after: int) -> nn.Linear:
+    """A layer that keeps the size of its signal through a ReLU (He et al., 2015). Torch's own shrinks it."""
+    layer = nn.Linear(before, after)
+    nn.init.normal_(layer.weight, std=GAIN * before**-0.5)
+    nn.init.zeros_(layer.bias)
+    return layer
 
 
 def activated(values: Tensor, dropout: float) -> Tensor:

@@ -1,0 +1,5 @@
+"""`plait.compare`: the shared model against a model for each task."""
+
+from plait.experiment.comparing.comparison import compare
+
+__all__ = ["compare"]

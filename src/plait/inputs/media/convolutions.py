@@ -1,0 +1,76 @@
+"""The built-in encoders of pictures. Group normalisation keeps each row apart from the others."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from plait.engine.devices import send
+from plait.inputs.media.encoder import MediaEncoder
+from plait.inputs.media.modality import Media, Reel
+from plait.inputs.pooling import pool
+from plait.inputs.ragged import by_time, spans
+
+
+def convolution(before: int, after: int, stride: int = 1) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(before, after, 3, stride, 1), nn.GroupNorm(4, after), nn.ReLU(inplace=True)
+    )
+
+
+def centred(frames: Tensor) -> Tensor:
+    """Channels stay last in memory, where convolutions are quickest."""
+    return frames.permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
+
+
+def cells(maps: Tensor) -> Tensor:
+    return maps.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+class StillEncoder(MediaEncoder):
+    def pooled(self, states: Tensor, positions: np.ndarray) -> Tensor:
+        """Over a picture's cells."""
+        if self.pooling == "mean":
+            return states.mean(1)
+        return pool(states.flatten(0, 1), positions * states.shape[1], self.pooling)
+
+
+class ImageEncoder(StillEncoder):
+    def __init__(self, media: Media) -> None:
+        super().__init__(media)
+        widths = [media.options.channels, *(min(32 * 2**n, 128) for n in range(media.learnt["stages"]))]
+        stages = [
+            nn.Sequential(convolution(before, after, stride=2), convolution(after, after))
+            for before, after in pairwise(widths)
+        ]
+        self.model = nn.Sequential(*stages, convolution(widths[-1], media.learnt["width"]))
+
+    def states(self, frames: Tensor, reel: Reel) -> Tensor:
+        return cells(self.model(centred(frames)))
+
+
+class VideoEncoder(MediaEncoder):
+    """A convolutional GRU (Ballas et al., 2016) over small maps of the frames. It never looks ahead."""
+
+    def __init__(self, media: Media) -> None:
+        super().__init__(media)
+        width = media.learnt["width"]
+        self.frames = nn.Sequential(convolution(2 * media.options.channels, 24, 2), convolution(24, width, 2))
+        self.gates = nn.Conv2d(2 * width, 2 * width, 3, padding=1)
+        self.proposal = nn.Conv2d(2 * width, width, 3, padding=1)
+
+    def states(self, frames: Tensor, reel: Reel) -> Tensor:
+        order, sizes = by_time(reel.positions)
+        before = order - (spans(0, reel.positions) > 0)[order]
+        now, earlier = (centred(frames.index_select(0, send(own, frames.device))) for own in (order, before))
+        moments = self.frames(torch.cat([now, now - earlier], 1)).split(
+            sizes
+        )  # the change shows motion at once
+        states = [torch.zeros_like(moments[0])]
+        for moment in moments:
+            state = states[-1][: len(moment)]
+            update, reset = self.gates(torch.cat([moment, state], 1)).sigmoid().chunk(2, dim=1)
+            proposal = self.proposal(torch.cat([moment, reset * state], 1)).tanh()
+            states.append(state + update * (proposal - state))
+        return cells(torch.cat(states[1:])).index_select(0, send(np.argsort(order), frames.device))

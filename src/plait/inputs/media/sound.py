@@ -1,0 +1,78 @@
+"""Sound files and arrays, as mono samples and as log-mel frames."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from plait.errors import PlaitError, extra
+
+MOST_SECONDS = 600
+MELS = 40
+WINDOW, HOP = 0.025, 0.010  # seconds
+
+
+def rate_of(source: Any, array_rate: int | None) -> int:
+    if isinstance(source, dict):  # as the `datasets` library decodes a file
+        return int(source["sampling_rate"])
+    if isinstance(source, np.ndarray):
+        if array_rate is None:
+            raise PlaitError("is an array, which has no sampling rate. Set model.audio.array_rate.")
+        return array_rate
+    with _opened(source) as file:
+        return int(file.samplerate)
+
+
+def samples(source: Any, rate: int, array_rate: int | None, longest: float = MOST_SECONDS) -> np.ndarray:
+    """One channel at this rate, from -1 to 1."""
+    if isinstance(source, dict | np.ndarray):
+        given, values = (
+            rate_of(source, array_rate),
+            np.asarray(source["array"] if isinstance(source, dict) else source),
+        )
+        values = values.T if values.ndim == 2 and values.shape[0] < values.shape[1] else values
+        if values.ndim > 2 or values.dtype.kind not in "if":
+            raise PlaitError(f"has the shape {values.shape}. Sound is [samples] or [samples, channels].")
+        values = values / 2**15 if values.dtype.kind == "i" else values  # whole numbers are 16-bit sound
+    else:
+        with _opened(source) as file:
+            given = file.samplerate
+            values = file.read(min(file.frames, int(longest * given) + 1), "float32")
+    if not 0 < len(values) <= longest * given:
+        raise PlaitError(
+            f"is longer than {longest:g} seconds. Cut it up." if len(values) else "has no sound."
+        )
+    if not np.isfinite(values).all():
+        raise PlaitError("has samples that are not finite.")
+    values = values.reshape(len(values), -1).mean(axis=1)
+    if given != rate:
+        from scipy.signal import resample_poly
+
+        values = resample_poly(values, rate, given)
+    return values.astype(np.float32)
+
+
+def log_mels(values: np.ndarray, rate: int) -> np.ndarray:
+    """`[frames, mels]`, with a frame centred on each hop."""
+    window, hop = round(WINDOW * rate), round(HOP * rate)
+    frames = np.lib.stride_tricks.sliding_window_view(
+        np.pad(values, (window // 2, window - window // 2)), window
+    )
+    taper, filters = _filters(rate, window)
+    power = np.abs(np.fft.rfft(frames[::hop] * taper, 2 * (len(filters) - 1))) ** 2
+    return np.log(power @ filters + 1e-7)
+
+
+@cache
+def _filters(rate: int, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """A Hann window, and triangles that are evenly spaced on HTK's mel scale."""
+    hertz = np.fft.rfftfreq(2 ** int(np.ceil(np.log2(window))), 1 / rate)
+    corners = 700 * np.expm1(np.linspace(0, np.log1p(rate / 2 / 700), MELS + 2))
+    filters = np.stack([np.interp(hertz, corners[n : n + 3], [0, 1, 0]) for n in range(MELS)], axis=1)
+    return np.hanning(window + 1)[:-1].astype(np.float32), filters.astype(np.float32)
+
+
+def _opened(source: Any) -> Any:
+    if isinstance(source, list | int | float):
+        raise PlaitError("is no sound. Give a path or an array.")
+    return extra("soundfile", "media", "Reading sound").SoundFile(source)

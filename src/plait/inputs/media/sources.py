@@ -1,0 +1,112 @@
+"""A column's cells as things to decode, and decoding them all."""
+
+import io
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from plait.data.column import Column
+from plait.errors import PlaitError
+from plait.inputs.ragged import Ragged
+
+T = TypeVar("T")
+
+AT_ONCE = 64  # cells that one thread takes, and so a bound on those that wait in memory
+
+
+class Sources:
+    """Each is a path, an open file, an array, a list of those, a picture in memory, or `None`."""
+
+    def __init__(self, column: Column) -> None:
+        self.column, values = column, column.values
+        self.cells: Any = values.to_numpy() if values.dtype == pl.Array else values.to_list()
+        self.folders = column.origins["folder"].to_list()
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, row: int) -> Any:
+        return _source(self.cells[row], self.folders[row])
+
+    def map(self, read: Callable[[Any], T], rows: Iterable[int] | None = None) -> Iterator[T]:
+        """In order. Codecs release the interpreter's lock, so threads run them in parallel."""
+        wanted = list(range(len(self)) if rows is None else rows)
+        threads = min(os.cpu_count() or 1, 16)
+        parts = [wanted[start : start + AT_ONCE] for start in range(0, len(wanted), AT_ONCE)]
+        with ThreadPoolExecutor(threads) as pool:
+            for start in range(0, len(parts), threads):
+                for results in pool.map(
+                    lambda own: [self._read(read, n) for n in own], parts[start : start + threads]
+                ):
+                    yield from results
+
+    def sample(self, count: int) -> range:
+        return range(0, len(self), len(self) // count + 1)
+
+    def _read(self, read: Callable[[Any], T], row: int) -> T:
+        name: object = "the cell"
+        try:
+            if (source := self[row]) is None:
+                raise PlaitError("is empty. Give a path or an array, or remove the row.")
+            name = source if isinstance(source, Path) else name
+            if isinstance(source, Path) and not source.exists():
+                raise PlaitError("does not exist. Paths are relative to the file that lists them.")
+            is_array = isinstance(source, Path) and source.suffix.lower() == ".npy"
+            return read(np.load(source) if is_array else source)
+        except PlaitError as error:
+            raise self.column.error(row, f"{name} {error}") from None
+        except (
+            OSError,
+            ValueError,
+            RuntimeError,
+            EOFError,
+            SyntaxError,
+        ) as error:  # as the codecs raise them
+            raise self.column.error(row, f"{name} cannot be read ({error}).") from None
+
+
+def _source(cell: Any, folder: str) -> Any:
+    if isinstance(cell, dict) and "array" not in cell:  # as the `datasets` library stores files
+        cell = cell.get("bytes") or cell.get("path")
+    if isinstance(cell, str | Path):
+        return (
+            Path(folder, Path(str(cell).strip().replace("\\", "/")).expanduser())
+            if str(cell).strip()
+            else None
+        )
+    if isinstance(cell, bytes):
+        return io.BytesIO(cell)
+    if isinstance(cell, list) and cell and not isinstance(cell[0], int | float | list):
+        return [_source(own, folder) for own in cell]
+    return np.asarray(cell) if isinstance(cell, list) or hasattr(cell, "__array__") else cell
+
+
+def stored(arrays: Iterable[np.ndarray]) -> tuple[Ragged, int]:
+    """The arrays end to end in a nameless file, which may be larger than memory; and their checksum."""
+    lengths, checksum = [], 0
+    with TemporaryFile() as file:
+        for array in arrays:
+            file.write(content := array.tobytes())
+            lengths.append(len(array))
+            checksum = zlib.crc32(content, checksum)
+        file.flush()
+        values = np.memmap(file, array.dtype, "r", shape=(sum(lengths), *array.shape[1:]))
+    return Ragged(np.asarray(values), np.array(lengths)), checksum
+
+
+def first_source(column: Column) -> tuple[Any, str]:
+    """The first cell, by which a column's kind is inferred; and its extension, if it names a file."""
+    cell = column.values.head(1).to_list()[0] if len(column) else None
+    name = cell.get("path") if isinstance(cell, dict) else cell
+    suffix = Path(str(name).strip()).suffix if isinstance(name, str | Path) else ""
+    with suppress(ValueError):  # nested lists of unequal lengths
+        return (None if isinstance(cell, str) else _source(cell, "")), suffix.lower()
+    return None, ""
