@@ -45,7 +45,7 @@ class Video(Pictures):
         )
 
     def pace(self, rows: int) -> dict[str, float]:
-        return {"batch_size": 16, "epochs": float(np.clip(10_000 // rows, 3, 40))}
+        return {"batch_size": 16, "epochs": float(np.clip(24_000 // rows, 3, 60))}
 
     def build_encoder(self, pretrained: bool, dropout: float | None) -> nn.Module:
         from plait.inputs.media.convolutions import VideoEncoder

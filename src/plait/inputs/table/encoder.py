@@ -8,7 +8,6 @@ from plait.engine.devices import send
 from plait.inputs.table.modality import Cells
 
 LARGE = 2**17  # numbers in a table, from which updating only the rows in use is quicker than updating all
-DEVIATION = 0.02
 
 
 class Lookup(nn.Module):
@@ -28,7 +27,7 @@ class Lookup(nn.Module):
 class TableEncoder(nn.Module):
     def __init__(self, rows: int, width: int) -> None:
         super().__init__()
-        self.embeddings = Lookup(rows, width, DEVIATION) if rows else None
+        self.embeddings = Lookup(rows, width, 0.02) if rows else None
         self.place: Tensor
         self.register_buffer("place", torch.empty(0), persistent=False)  # follows the module's device
 

@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from plait.engine import kernels
 from plait.model.named import Named
 
-GAIN = 2**0.5
-
 
 class Perceptron(nn.ModuleList):
     def __init__(self, sizes: Sequence[int], dropout: float) -> None:
@@ -26,7 +24,7 @@ class Perceptron(nn.ModuleList):
 def rectified(before: int, after: int) -> nn.Linear:
     """A layer that keeps the size of its signal through a ReLU (He et al., 2015). Torch's own shrinks it."""
     layer = nn.Linear(before, after)
-    nn.init.normal_(layer.weight, std=GAIN * before**-0.5)
+    nn.init.normal_(layer.weight, std=(2 / before) ** 0.5)
     nn.init.zeros_(layer.bias)
     return layer
 
