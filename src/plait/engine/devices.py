@@ -1,12 +1,14 @@
 """Where a model runs."""
 
 import ctypes
+import gc
 import os
 import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 
 from plait.errors import PlaitError
@@ -40,7 +42,9 @@ def room(device: torch.device) -> int:
 
 def send(values: Any, device: torch.device) -> torch.Tensor:
     """An array, list or tensor on the device. Only a copy from pinned memory does not wait for a GPU."""
-    tensor = torch.as_tensor(values)
+    tensor = torch.from_numpy(values) if isinstance(values, np.ndarray) else torch.as_tensor(values)
+    if tensor.device == device:
+        return tensor
     return (tensor.pin_memory() if device.type == "cuda" and tensor.is_cpu else tensor).to(
         device, non_blocking=True
     )
@@ -63,6 +67,16 @@ def seeded(number: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(number)
         yield
+
+
+@contextmanager
+def sparing_the_collector() -> Iterator[None]:
+    """Python would search all that the libraries have imported for garbage, again and again."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 @contextmanager

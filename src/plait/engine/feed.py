@@ -4,6 +4,7 @@ import os
 import signal
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import torch
@@ -25,7 +26,8 @@ def feeding(
 ) -> Iterator[Iterator[Prepared]]:
     steps, plans = _Steps(crew, mixture.options.seed), mixture.plans(step, drawn)
     if not workers:
-        yield map(steps.__getitem__, plans)
+        prepared, count = map(steps.__getitem__, plans), crew.workload.steps_ahead
+        yield chain.from_iterable(iter(lambda: list(islice(prepared, count)), []))
         return
     if not hasattr(os, "fork"):  # any other start would have to pickle the model and users' lambdas
         raise PlaitError("workers: this system cannot fork processes. Set it to 0.")

@@ -29,7 +29,7 @@ def condition(parameters: Sequence[Tensor], options: TrainOptions, scale: Tensor
     if scale is not None:
         torch._foreach_div_(gradients, scale)
     norms = _norms(used, gradients)
-    norm = first = norms.norm()
+    norm = first = torch.linalg.vector_norm(norms)
 
     if options.clip_value:
         torch._foreach_clamp_min_(gradients, -options.clip_value)
@@ -40,7 +40,7 @@ def condition(parameters: Sequence[Tensor], options: TrainOptions, scale: Tensor
         shrinkage = _shrinkage(options.clip_tensor_norm, norms)
         torch._foreach_mul_(gradients, shrinkage.unbind())
         norm = (norms * shrinkage).norm()
-    if options.clip_norm and not (norm.is_cpu and norm <= options.clip_norm):
+    if options.clip_norm and not (norm.is_cpu and norm.item() <= options.clip_norm):
         torch._foreach_mul_(gradients, _shrinkage(options.clip_norm, norm))
     if options.clip_norm and options.noise_multiplier:
         _add_noise(used, options.clip_norm * options.noise_multiplier, hash((options.seed, step, -2)))
@@ -49,7 +49,11 @@ def condition(parameters: Sequence[Tensor], options: TrainOptions, scale: Tensor
 
 def _norms(parameters: Sequence[Tensor], gradients: list[Tensor]) -> Tensor:
     norms = torch.stack(torch._foreach_norm(gradients))
-    if any(sharded := [is_sharded(parameter) for parameter in parameters]):
+    if (
+        distributed.is_available()
+        and distributed.is_initialized()
+        and any(sharded := list(map(is_sharded, parameters)))
+    ):
         squares = norms.square()
         distributed.all_reduce(squares)
         copies = [1 if own else distributed.get_world_size() for own in sharded]

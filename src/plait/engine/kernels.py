@@ -10,7 +10,7 @@ from torch.nn import functional
 # torch multiplies float32 matrices with MKL, which uses AVX-512 on Intel's processors only. oneDNN, which
 # ships in the same wheel, uses it on AMD's too, and there runs twice as fast.
 WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-FEWEST_ROWS = 64  # below this, setting a product up costs more than it saves
+FEWEST_ROWS, FEWEST_PRODUCTS = 64, 2**22  # below these, setting a product up costs more than it saves
 
 
 def ready_size(tokens: int, device: torch.device) -> int:
@@ -23,6 +23,8 @@ def ready_size(tokens: int, device: torch.device) -> int:
 
 def dropout(values: Tensor, rate: float) -> Tensor:
     """Cuts the mask from raw random bits, 16 for each value. The draw follows torch's seed."""
+    if not rate:
+        return values
     dropped = round(rate * 2**16)
     if not values.is_cpu or not 0 < dropped < 2**16:
         return functional.dropout(values, rate)
@@ -52,28 +54,35 @@ def _suits(rows: int, device: torch.device) -> bool:
     )
 
 
-def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None, rectify: bool = False) -> Tensor:
     rows = inputs.numel() // inputs.shape[-1]
     plain = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if plain and _suits(rows, inputs.device) and rows == ready_size(rows, inputs.device):
-        return _Product.apply(inputs.reshape(rows, -1), weight, bias).view(*inputs.shape[:-1], -1)
-    return functional.linear(inputs, weight, bias)
+    large = rows * weight.numel() >= FEWEST_PRODUCTS
+    if plain and large and _suits(rows, inputs.device) and rows == ready_size(rows, inputs.device):
+        if inputs.ndim == 2:
+            return _Product.apply(inputs, weight, bias, rectify)
+        return _Product.apply(inputs.reshape(rows, -1), weight, bias, rectify).view(*inputs.shape[:-1], -1)
+    outputs = functional.linear(inputs, weight, bias)
+    return outputs.relu_() if rectify else outputs
 
 
-def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None, then: str = "none") -> Tensor:
     """`left @ right.T + bias`, by the operator that `torch.compile` emits for it."""
-    return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+    return torch.ops.mkldnn._linear_pointwise.default(left, right, bias, then, [], "")
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.save_for_backward(inputs, weight)
-        return _product(inputs, weight, bias)
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, rectify: bool) -> Tensor:
+        outputs = _product(inputs, weight, bias, "relu" if rectify else "none")
+        ctx.save_for_backward(inputs, weight, outputs if rectify else None)
+        return outputs
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, weight = ctx.saved_tensors
+        inputs, weight, rectified = ctx.saved_tensors
+        if rectified is not None:
+            gradient = torch.ops.aten.threshold_backward.default(gradient, rectified, 0)
         gradient = gradient.contiguous()
         of_inputs = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
         of_weight = None
@@ -82,4 +91,4 @@ class _Product(torch.autograd.Function):
                 1 if weight.is_contiguous() else -1
             )
             of_weight = _product(gradient.T, inputs.T) if direct else _product(inputs.T, gradient.T).T
-        return of_inputs, of_weight, gradient.sum(0) if ctx.needs_input_grad[2] else None
+        return of_inputs, of_weight, gradient.sum(0) if ctx.needs_input_grad[2] else None, None

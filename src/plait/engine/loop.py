@@ -65,6 +65,7 @@ def train(
             training.opened(config, {**identity, "train": training.options.identity()}, restart)
         )
         stack.enter_context(devices.keeping_freed_memory())
+        stack.enter_context(devices.sparing_the_collector())
         training.go(config, callbacks, device)
         return training.finish()
 

@@ -35,6 +35,12 @@ class Tally:
         return together
 
     def on_cpu(self) -> Self:
+        totals = (
+            total for own in self.entries.values() for entry in own for total, _ in entry["terms"].values()
+        )
+        known = next(totals, None)
+        if known is not None and known.is_cpu:  # then all is, and walking through it would slow small steps
+            return self
         return type(self)(tree_map_only(Tensor, Tensor.cpu, self.entries))
 
     def is_finite(self, task: str) -> bool:

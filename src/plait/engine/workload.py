@@ -62,6 +62,7 @@ class Workload(ABC):
     module: nn.Module
     sources: Mapping[str, Source]
     goals: Mapping[str, Goal]
+    steps_ahead = 1  # to prepare in one go. That is quicker for tiny steps, as its code stays in the cache
 
     @abstractmethod
     def prepare(self, split: str, rows: Rows, most: int | None, seed: int | None = None) -> list[Batch]:

@@ -41,6 +41,7 @@ class Modality(ABC):
     name: ClassVar[str]
     needs_body: bool = False  # whether its features are too raw for a linear head
     width: int  # of a feature vector
+    steps_ahead: int = 1  # whose batches are small enough to prepare in one go
     wide_size: int = 0  # how many ids it has for a wide part
     learning_rate: float = 1e-3
 

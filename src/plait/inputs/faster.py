@@ -46,4 +46,4 @@ class _TanhGELU(NewGELUActivation):
 
 class _Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
-        return dropout(input, self.p) if self.training and self.p else input
+        return dropout(input, self.p) if self.training else input

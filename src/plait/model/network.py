@@ -79,7 +79,7 @@ class Network(nn.Module):
             outputs = self.heads[reader.task](features) if reader.task else features
             if reader.task and reader.wide:
                 ids = send(np.concatenate(reader.wide, dtype=np.int64), device)
-                outputs = outputs + self.wide[reader.task](ids).sum(1)
+                outputs = outputs + self.wide[reader.task](ids).view(*ids.shape, -1).sum(1)
             answers[name] = Answer(features, outputs.float())
         return answers
 

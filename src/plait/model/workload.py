@@ -48,6 +48,7 @@ class ModelWorkload(Workload):
         self.owners = {name: task.head or name for name, task in tasks.items()}
         self.kinds = {name: blueprint.tasks[owner] for name, owner in self.owners.items()}
         self.tables = [table for splits in examples.values() for table in splits.values()]
+        self.steps_ahead = min(own.steps_ahead for own in blueprint.modalities.values())
         self.goals = {name: self._goal(task) for name, task in tasks.items()}
 
     def _goal(self, task: TaskKind) -> Goal:
@@ -201,7 +202,7 @@ class ModelWorkload(Workload):
 def _totals(losses: Tensor, weights: np.ndarray) -> Sequence[Tensor]:
     """For each term. One loss a unit may count in several terms."""
     if weights.shape[1] == 1:
-        return [losses.flatten().dot(send(weights[:, 0], losses.device))]
+        return [(losses if losses.ndim == 1 else losses.view(-1)).dot(send(weights[:, 0], losses.device))]
     return (losses.view(len(weights), -1) * send(weights, losses.device)).sum(0).unbind()
 
 

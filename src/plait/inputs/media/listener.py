@@ -28,7 +28,7 @@ class Block(nn.Module):
             [own.roll(reach, 0) * (before >= reach), own, own.roll(-reach, 0) * (after >= reach)], 1
         )
         change = functional.gelu(kernels.linear(heard, self.mix.weight, self.mix.bias))
-        return states + (kernels.dropout(change, self.dropout) if self.training and self.dropout else change)
+        return states + kernels.dropout(change, self.dropout * self.training)
 
 
 class Listener(MediaEncoder):

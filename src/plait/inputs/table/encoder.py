@@ -19,9 +19,10 @@ class Lookup(nn.Module):
         self.lazy = rows * width >= LARGE
 
     def forward(self, ids: Tensor) -> Tensor:
+        """Each row's vectors, side by side."""
         if self.lazy:
-            return functional.embedding(ids, self.weight, sparse=True)
-        return self.weight.index_select(0, ids.view(-1)).view(*ids.shape, -1)  # its backward is quicker
+            return functional.embedding(ids, self.weight, sparse=True).flatten(1)
+        return self.weight.index_select(0, ids.view(-1)).view(len(ids), -1)  # its backward is quicker
 
 
 class TableEncoder(nn.Module):
@@ -35,5 +36,5 @@ class TableEncoder(nn.Module):
         device = self.place.device
         features = send(cells.numbers, device)
         if self.embeddings is not None:
-            features = torch.cat([self.embeddings(send(cells.ids, device)).flatten(1), features], dim=1)
+            features = torch.cat([self.embeddings(send(cells.ids, device)), features], dim=1)
         return [features] if len(cells.counts) == 1 else list(features.split(cells.counts))

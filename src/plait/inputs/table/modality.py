@@ -81,6 +81,7 @@ class Rows(View, Encoded):
 class Tabular(Modality):
     name = "table"
     learning_rate = 3e-3
+    steps_ahead = 32
 
     def __init__(self, options: TableOptions, learnt: Learnt) -> None:
         self.options, self.learnt = options, learnt

@@ -6,7 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from plait.model.bodies.layers import Trunk, activated, rectified
+from plait.engine import kernels
+from plait.model.bodies.layers import Trunk, dense, rectified
 from plait.model.named import Named
 
 
@@ -25,9 +26,11 @@ class Experts(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """Gives `[experts, rows, width]`."""
         dropout = self.dropout * self.training
-        states = activated(self.first(features), dropout).unflatten(1, (self.count, -1)).transpose(0, 1)
+        states = dense(self.first, features, dropout).unflatten(1, (self.count, -1)).transpose(0, 1)
         for weight, bias in zip(self.weights, self.biases, strict=True):
-            states = activated(torch.baddbmm(bias.view(self.count, 1, -1), states, weight), dropout)
+            states = kernels.dropout(
+                torch.baddbmm(bias.view(self.count, 1, -1), states, weight).relu_(), dropout
+            )
         return states
 
 

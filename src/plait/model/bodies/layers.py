@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -17,7 +18,7 @@ class Perceptron(nn.ModuleList):
 
     def forward(self, features: Tensor) -> Tensor:
         for layer in self:
-            features = activated(layer(features), self.dropout * self.training)
+            features = dense(layer, features, self.dropout * self.training)
         return features
 
 
@@ -29,8 +30,8 @@ def rectified(before: int, after: int) -> nn.Linear:
     return layer
 
 
-def activated(values: Tensor, dropout: float) -> Tensor:
-    return kernels.dropout(values.relu_(), dropout) if dropout else values.relu_()
+def dense(layer: Any, features: Tensor, dropout: float) -> Tensor:
+    return kernels.dropout(kernels.linear(features, layer.weight, layer.bias, rectify=True), dropout)
 
 
 class Trunk(nn.Module, ABC):
