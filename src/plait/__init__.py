@@ -7,6 +7,7 @@ from plait.errors import PlaitError
 
 if TYPE_CHECKING:
     from plait.experiment.comparing import compare
+    from plait.experiment.exporting import export
     from plait.experiment.training import train
     from plait.inputs.base import InputKind
     from plait.model.kinds import register
@@ -25,6 +26,7 @@ __all__ = [
     "TaskKind",
     "Trainer",
     "compare",
+    "export",
     "load",
     "pretrained",
     "register",
@@ -40,6 +42,7 @@ _HOMES = {
     "TaskKind": "tasks.base",
     "Trainer": "trainer.trainer",
     "compare": "experiment.comparing",
+    "export": "experiment.exporting",
     "load": "model.model",
     "pretrained": "model.untrained",
     "register": "model.kinds",

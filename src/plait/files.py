@@ -1,10 +1,11 @@
 """Reading text, and writing files and folders that are whole or absent whenever a crash comes."""
 
+import codecs
 import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,24 @@ from plait.errors import PlaitError
 
 
 def read_text(path: Path) -> str:
-    """The text of a user's file. Left to guess among all encodings, detectors misread short files."""
+    return "".join(lines_of(path, newline=""))
+
+
+def lines_of(path: Path, newline: str | None = None) -> Iterator[str]:
+    """The lines of a user's file. Left to guess among all encodings, detectors misread short files."""
+    with path.open("rb") as file:  # the first stretch that is more than ASCII shows the encoding
+        blocks = iter(lambda: b"".join(file.readlines(1 << 22)), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
+    sample = sample[:2] if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else sample
     # With no sample to score, the first encoding that decodes wins, so odd UTF-8 is never taken for cp1252.
-    match = from_bytes(
-        path.read_bytes(),
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        steps=1,
-        chunk_size=0,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
-        raise PlaitError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(match)
+    options: dict[str, Any] = {"steps": 1, "chunk_size": 0, "preemptive_behaviour": False}
+    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], **options).best()
+    with suppress(UnicodeError):
+        if match is not None:
+            with path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig"), newline=newline) as text:
+                yield from text
+            return
+    raise PlaitError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
 
 
 def write_json(path: Path, content: Any) -> None:

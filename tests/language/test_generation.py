@@ -150,3 +150,23 @@ def test_a_bidirectional_model_embeds_untrained_but_does_not_write(encoder):
     assert model.embed(["buy a lamp"]) == pytest.approx(stock(**ids)[0].mean(1).detach().numpy(), abs=1e-5)
     with pytest.raises(PlaitError, match="bidirectional"):
         model.generate(["buy"])
+
+
+def test_every_input_of_a_written_task_is_read_as_text(decoder):
+    rows = {"a": ["old lamp"] * 30, "b": ["sofa"] * 30, "c": [7] * 30, "label": ["thanks"] * 30}
+    _, tokenizer, ids = laid_out(decoder, rows, list("abc"), template="{a} {b} {c}:")
+    assert tokenizer.decode(ids).startswith("old lamp sofa 7: thanks")
+
+
+def test_a_language_models_unit_does_not_merge_the_rows_to_predict(decoder, tmp_path):
+    (tmp_path / "a.txt").write_text("buy lamp\nfix sofa\nreturn chair\n")
+    config = tickets.single(decoder, tickets.rows(9), {"kind": "classify", "dataset": "data"}, name="intent")
+    config["datasets"]["plain"] = {"train": tmp_path / "a.txt", "unit": "block"}
+    config["tasks"]["lm"] = {"kind": "language_model", "dataset": "plain"}
+    model = plait.train(config)
+    assert (len(model.predict(tmp_path / "a.txt")), model.evaluate(tmp_path / "a.txt")["lm"]["rows"] > 0) == (
+        3,
+        True,
+    )
+    with pytest.raises(PlaitError, match="put it in a list"):
+        model.generate("buy the lamp " * 30)

@@ -42,7 +42,7 @@ def test_every_form_of_a_picture_gives_the_same_pixels(tmp_path):
     np.save(tmp_path / "array.npy", PICTURE)
     in_memory = [
         grey,
-        PICTURE / 255,
+        PICTURE / 255 * 1.0000001,
         PICTURE[None],
         torch.tensor(PICTURE),
         PICTURE.tolist(),
@@ -97,6 +97,7 @@ def test_every_form_of_a_sound_gives_the_same_samples(tmp_path):
     arrays = [
         media.tone("abc"),
         (media.tone("abc") * 2**15).astype(np.int16),
+        (media.tone("abc") * 2**31).astype(np.int32),
         np.stack([media.tone("abc")] * 2),
     ]
     for source in [*tmp_path.iterdir(), *arrays]:

@@ -118,12 +118,13 @@ def test_next_frames_beat_copying_the_last(tmp_path):
             "row 1, column 'map': the cell holds 7, and softmax takes 0 to 1",
         ),
         ("image", {"target": "map", "labels": 8, "loss": "l1"}, "needs the `softmax` loss"),
+        ("image", {"target": "strip"}, "it is 3 by 16, and its picture 16 by 16"),
         ("video", {"target": "input", "frames": 5}, "row 1, column 'input': the clip has . frames"),
         ("audio", {"target": "input"}, "needs an `image` input"),
     ],
 )
 def test_mistakes(kind, task, message):
-    rows = media.MAKERS[kind](2) | {"map": np.full((2, 16, 16), 7)}
+    rows = media.MAKERS[kind](2) | {"map": np.full((2, 16, 16), 7), "strip": np.ones((2, 3, 16))}
     with pytest.raises(PlaitError, match=message):
         plait.train(media.config(kind, {"out": {"kind": "pixels", **task}}, rows))
 

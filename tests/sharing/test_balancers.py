@@ -258,3 +258,24 @@ def test_affinity_changes_no_bit_of_the_run(uneven, tmp_path):
         plait.train(uneven, tmp_path / str(every), overrides=more)
     assert runs.outcome(tmp_path / "0")[0] == runs.outcome(tmp_path / "1")[0]
     assert all("leaves" in line["affinity"]["cosines"]["intent"] for line in runs.log(tmp_path / "1"))
+
+
+def test_affinity_leaves_a_modules_buffers_alone():
+    class Remembering(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("mean", torch.zeros(3))
+            self.register_buffer("ones", torch.ones(1).expand(3), persistent=False)
+
+        def forward(self, x):
+            self.mean = 0.9 * self.mean + 0.1 * x.mean(0)
+            return x * self.ones - self.mean
+
+    def trained(every):
+        network = linear.network("a", "b")
+        network["a"][0].insert(0, Remembering())
+        tasks = {name: linear.task(linear.data(9, n)) for n, name in enumerate("ab")}
+        plait.Trainer(network, tasks, steps=4, batch_size=3, affinity_every=every).train()
+        return runs.weights(network)
+
+    runs.assert_equal_weights(trained(1), trained(0), tolerance=0)

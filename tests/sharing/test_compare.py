@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from support import runs
+from support import customers, runs, tickets
 
 import plait
 from plait import PlaitError
@@ -40,15 +40,18 @@ def config(datasets, tasks, layers):
 
 def test_a_scarce_task_is_helped_by_its_plentiful_twin(tmp_path):
     datasets = {
-        "few": {"train": rows(20, 0), "test": rows(300, 1)},
+        "few": {"train": rows(30, 0), "test": rows(300, 1)},
         "many": {"train": rows(2000, 2), "batch_size": 128},
     }
     tasks = {
-        "scarce": {"dataset": "few", "target": "curved", "metric": "rmse"},
+        "scarce": {"dataset": "few", "target": "curved", "metric": "rmse", "weight": 0.1},
         "twin": {"dataset": "many", "target": "curved"},
     }
     result = plait.compare(
-        config(datasets, tasks, [32]), tmp_path, arms={"again": [], "reseeded": ["train.seed=7"]}
+        config(datasets, tasks, [32, 4]),
+        tmp_path,
+        overrides=["train.steps=300"],
+        arms={"again": [], "reseeded": ["train.seed=7"]},
     )
     scarce = result["tasks"]["scarce"]
     assert scarce["arms"]["shared"]["verdict"] == "helped"
@@ -65,7 +68,7 @@ def test_a_scarce_task_is_helped_by_its_plentiful_twin(tmp_path):
     drawn = [
         runs.log(tmp_path / result["runs"][arm][0])[-1]["datasets"]["few"] for arm in ("shared", "alone")
     ]
-    assert drawn == [150 * 20] * 2
+    assert drawn == [300 * 30] * 2
 
 
 def test_a_task_is_drowned_in_a_narrow_model_and_the_suggested_group_runs(tmp_path, capsys):
@@ -84,7 +87,10 @@ def test_a_task_is_drowned_in_a_narrow_model_and_the_suggested_group_runs(tmp_pa
         tmp_path / "out" / result["suggestion"]["configs"][result["suggestion"]["groups"].index(["straight"])]
     )
     assert suggested.read_text().startswith("# UNTESTED")
-    assert plait.train(suggested).results["test"]["straight"]["r2"] > 0.9
+    assert (
+        plait.train(suggested).results["test"]["straight"]["r2"]
+        > result["tasks"]["straight"]["arms"]["shared"]["mean"] + 0.3
+    )
     assert (tmp_path / "out/report.html").is_file()
 
     logs = {path: path.stat().st_size for path in (tmp_path / "out").rglob("metrics.jsonl")}
@@ -126,6 +132,7 @@ def test_a_hurt_task_takes_its_friend_and_leaves_its_enemy():
         ({"seeds": 1}, "at least 2 seeds"),
         ({"arms": {"../up": []}}, "cannot be called"),
         ({"arms": {"other": ["datasets.data.test=0.3"]}}, "Keep the held-out rows the same"),
+        ({"arms": {"other": ["tasks.curved.metric=rmse"]}}, "changes the metric"),
         ({"overrides": ["tasks.curved.weight=0"]}, "two trained tasks"),
         ({"arms": {"other": ["train.epocs=1"]}}, "arm 'other': .*Did you mean 'epochs'"),
     ],
@@ -158,3 +165,42 @@ def test_results_list_the_surest_mistakes_with_their_text(config, tmp_path):
     assert sum(own["count"] for own in model.results["confusions"]["validation"]["intent"]) == len(wrong)
     assert model.results["mistakes"]["validation"].keys() == config["tasks"].keys()
     assert held_out[row]["text"] in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_lone_models_get_the_shared_ones_passes_and_only_the_settings_that_fit(encoder, tmp_path):
+    texts = tickets.rows(40)
+    content = {
+        "datasets": {
+            "texts": {
+                "train": texts,
+                "validation": texts[:9],
+                "test": [{"text": "a", "price": 1}],
+                "inputs": "text",
+            },
+            "people": {"train": customers.rows(9000), "validation": 0.01, "inputs": customers.INPUTS},
+        },
+        "tasks": {
+            "intent": {"kind": "classify", "dataset": "texts"},
+            "price": {"kind": "regress", "dataset": "texts", "metric": "mae"},
+            "leaves": {"kind": "classify", "dataset": "people"},
+        },
+        "model": {"text": {"pretrained": encoder}},
+        "train": {
+            "steps": 6,
+            "sampler": "uniform",
+            "freeze": "encoder.text",
+            "layer_decay": 0.9,
+            "loggers": [],
+        },
+    }
+    for steps in (6, 9):  # the second extends the first
+        arms = {"joint": ["train.mixing=joint"]}
+        result = plait.compare(content, tmp_path, seeds=2, overrides=[f"train.steps={steps}"], arms=arms)
+        shared, alone = (runs.log(tmp_path / name / "seed-1")[-1] for name in ("shared", "alone/leaves"))
+        assert shared["datasets"]["people"] == alone["datasets"]["people"]
+    assert {task: own["split"] for task, own in result["tasks"].items()} == {
+        "intent": "validation",
+        "price": "test",
+        "leaves": "validation",
+    }
+    assert result["tasks"]["leaves"]["arms"]["joint"]["verdict"] == "other passes"

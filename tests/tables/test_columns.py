@@ -83,6 +83,12 @@ def test_hashes_never_change():
     [
         (["1.5", "2", "", "oops"], False, "number"),
         ([[0.5, 1.5], [2.0, 1.0]], False, "number"),
+        (["NA"] * 9 + ["1.5", "2.5"], False, "number"),
+        (["$4.50", "$12.00"], False, "number"),
+        (["[0.5, 1.5]", "[2, -1]"], False, "number"),
+        (["2024-01-05", "2024-02-06"], False, "category"),
+        (["see shot.png", "my card broke", "where is it"], True, "text"),
+        ([["about", "~5", "km"]], True, "words"),
         (["02134", "10001"], False, "category"),
         ([True, False], False, "category"),
         (["Never married", "Married in church"] * 20, False, "category"),
@@ -158,3 +164,21 @@ def test_prediction_takes_gaps_and_unseen_categories_and_imports_no_transformers
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout == f"{model.predict(rows)} False\n"
     assert "1 of 2 rows have an unseen 'plan', such as 'gold'" in done.stderr
+
+
+def test_a_held_out_share_takes_rows_and_not_whole_combinations_of_categories():
+    config = customers.config(dataset={"inputs": ["plan", "region"], "validation": 0.2})
+    for table in runs.workload(config).examples["people"].values():
+        assert table.table.frame.n_unique(["plan", "region"]) == 12
+
+
+def test_datasets_agree_on_a_columns_spelling_and_kind():
+    config, rows = customers.config(dataset={"inputs": ["age", "plan", "region"]}), customers.rows(100, 1)
+    shouted = rows.rename(str.upper)
+    config["datasets"] |= {
+        name: {"validation": own, "inputs": ["AGE", "PLAN", "REGION"]}
+        for name, own in [("same", shouted), ("ageless", shouted.with_columns(AGE=None))]
+    }
+    config["tasks"] = {"leaves": {"kind": "classify", "dataset": list(config["datasets"])}}
+    scores = plait.train(config).results["validation"]["leaves"]
+    assert scores["same/loss"] == scores["people/loss"] != scores["ageless/loss"]

@@ -19,7 +19,7 @@ def paths(scores, moves):
     every = list(itertools.product(range(3), repeat=len(scores)))
     totals = [
         sum(scores[n, tag] for n, tag in enumerate(path))
-        + sum(moves[pair] for pair in itertools.pairwise([3, *path, 3]))
+        + sum(moves[pair] for pair in itertools.pairwise([0, *(tag + 1 for tag in path), 0]))
         for path in every
     ]
     return every, torch.stack(totals)

@@ -9,6 +9,7 @@ from typer import Argument, Option, Typer
 import plait
 from plait.cli import output
 from plait.console import say
+from plait.errors import extra
 
 app = Typer(
     help="Train one model on many tasks.",
@@ -19,7 +20,7 @@ app = Typer(
 
 Config = Annotated[Path, Argument(metavar="CONFIG", help="An experiment's YAML file.")]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in train.epochs=1.")]
-RunPath = Annotated[Path, Argument(metavar="RUN", help="A run, or a model's own folder.")]
+RunPath = Annotated[Path, Argument(metavar="RUN", help="A run, a model's own folder or an exported one.")]
 Data = Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, JSON Lines, Parquet, CoNLL(-U) or text.")]
 Out = Annotated[Path | None, Option("--output", "-o", help="Its extension picks the format. Default: print.")]
 Tasks = Annotated[str | None, Option(metavar="A,B", help="Default: every task that the rows can feed.")]
@@ -86,9 +87,9 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Score a model, or follow a running job."""
-    from plait.experiment import scoring
-
     if watch:
+        from plait.experiment import scoring
+
         if data or split or tasks or per_class:
             raise plait.PlaitError(
                 "--watch scores every task on the run's validation rows. Drop the other options."
@@ -100,7 +101,14 @@ def evaluate(
                 output.print_scores(line["tasks"], f"step {line['step']:,}")
         return
     model = plait.load(run, device)
-    scores = scoring.score(model, run, data, split, _names(tasks), per_class, batch_size)
+    if model.exported:
+        if not data:
+            raise plait.PlaitError("An exported model knows no data. Name a file with --data.")
+        scores = model.evaluate(data, _names(tasks), per_class=per_class, batch_size=batch_size)
+    else:
+        from plait.experiment.scoring import score
+
+        scores = score(model, run, data, split, _names(tasks), per_class, batch_size)
     if as_json:
         output.print_json(scores, indent=2)
     else:
@@ -122,9 +130,12 @@ def predict(
     """Predict every task for each row of a file."""
     output.check_destination(out, file, overwrite)
     model = plait.load(run, device)
-    kept = _names(keep) or ()
+    kept, words = _names(keep) or (), out is not None and out.suffix.lower() == ".conllu"
     output.emit(
-        model.predict(file, _names(tasks), probabilities=probabilities, keep=kept, batch_size=batch_size), out
+        model.stream(
+            file, _names(tasks), probabilities=probabilities, keep=kept, words=words, batch_size=batch_size
+        ),
+        out,
     )
 
 
@@ -196,7 +207,11 @@ def compare(
     """Did sharing help? Train the tasks together and each alone. The same command resumes."""
     folder, variants = folder or Path("runs", f"{config.stem}-compared"), dict[str, list[str]]()
     for name, _, override in (arm.partition(":") for arm in arms or ()):
-        variants.setdefault(name, []).extend([override] if override else [])
+        if not override:
+            raise plait.PlaitError(
+                f"--arm {name} changes nothing. Write it as in {name}:train.balancer=pcgrad."
+            )
+        variants.setdefault(name, []).append(override)
     result = plait.compare(
         config, folder, overrides=overrides or (), seeds=seeds, arms=variants, restart=restart
     )
@@ -214,6 +229,46 @@ def report(
     from plait.report import write_report
 
     print(write_report(run))
+
+
+@app.command()
+def export(
+    run: RunPath,
+    folder: Annotated[Path, Option("--output", "-o", help="The folder to write.")],
+    to: Annotated[str, Option(metavar="onnx|huggingface")] = "onnx",
+    tasks: Annotated[
+        str | None, Option(metavar="A,B", help="Default: all for onnx, and none for huggingface.")
+    ] = None,
+    quantize: Annotated[str | None, Option(metavar="int8", help="Also prints what that changes.")] = None,
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="To measure int8 on. Default: the held-out rows.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export.")] = False,
+) -> None:
+    """Write a folder to deploy: for ONNX Runtime, or for the stock Hugging Face libraries."""
+    output.print_changes(
+        plait.export(run, folder, to, tasks=_names(tasks), quantize=quantize, data=data, overwrite=overwrite)
+    )
+    say(f"Wrote {folder}.")
+
+
+@app.command()
+def serve(
+    run: RunPath,
+    host: Annotated[
+        str, Option(help="It has no login, so only this machine can reach it by default.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    max_body: Annotated[int, Option(min=1, help="Bytes in a request.")] = 10 * 2**20,
+    max_queue: Annotated[int, Option(min=1, help="Rows that may wait.")] = 10_000,
+    device: Device = "auto",
+) -> None:
+    """Answer POST /predict over HTTP."""
+    for module in ("fastapi", "uvicorn"):
+        extra(module, "serve", "plait serve")
+    from plait.deploy import server
+
+    server.serve(plait.load(run, device), host, port, max_body, max_queue)
 
 
 def _names(listed: str | None) -> list[str] | None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,6 +85,15 @@ def print_comparison(result: Mapping[str, Any], folder: Path) -> None:
     say(f"Means of {len(result['seeds'])} seeds. The report is in {folder / 'report.html'}.")
 
 
+def print_changes(measures: Mapping[str, Mapping[str, float | None]]) -> None:
+    if measures:
+        table, (before, after) = _table([""], [*measures, "change"]), measures.values()
+        for name, old in before.items():
+            if old is not None and (new := after[name]) is not None:
+                table.add_row(name, _formatted(old), _formatted(new), f"{new - old:+.4f}")
+        _print(table)
+
+
 def print_json(content: Any, indent: int | None = None) -> None:
     if SPEAKS:
         print(json.dumps(content, indent=indent), flush=True)
@@ -118,14 +128,15 @@ def check_destination(out: Path | None, source: Path | None, overwrite: bool, ar
         raise PlaitError(f"{out} exists. Name another file, or pass --overwrite.")
 
 
-def emit(rows: Sequence[dict[str, Any]], out: Path | None) -> None:
+def emit(rows: Iterable[dict[str, Any]], out: Path | None) -> None:
     from plait.data.write import json_line, write_rows
 
     if out is None:
         sys.stdout.writelines(map(json_line, rows))
     else:
-        write_rows(rows, out)
-        say(f"Wrote {len(rows):,} rows to {out}.")
+        counter = count()
+        write_rows((row for row, _ in zip(rows, counter, strict=False)), out)
+        say(f"Wrote {next(counter):,} rows to {out}.")
 
 
 def emit_vectors(vectors: np.ndarray, out: Path | None) -> None:

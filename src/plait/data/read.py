@@ -1,7 +1,7 @@
 """Files and in-memory data become tables."""
 
 import glob
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
@@ -70,14 +70,20 @@ def read_table(
     selection = Selection.parse(source if isinstance(source, Mapping) else {"path": source})
     wanted = [*wanted, *selection.where]
     paths = [path for pattern in _listed(selection.path) for path in _expand(Path(pattern).expanduser())]
-    tables = [
-        _table(str(path), _read_file(path, wanted, options), wanted, options, str(path.parent))
-        for path in paths
-    ]
+    tables = [table for path in paths for table in _tables(path, wanted, options, None)]
     table = _concatenate(tables, wanted)
     for column, values in selection.where.items():
         table = _where(table, column, _listed(values))
     return table
+
+
+def read_parts(
+    source: Any, wanted: Sequence[str], options: FileOptions, size: int | None, name: str
+) -> Iterator[Table]:
+    """As `read_table`, but a single file comes so many rows at a time."""
+    if isinstance(source, str | PathLike) and (path := Path(source).expanduser()).is_file():
+        return _tables(path, wanted, options, size)
+    return iter([read_table(source, wanted, options, name)])
 
 
 def is_paths(source: Any) -> bool:
@@ -111,28 +117,40 @@ def _expand(pattern: Path) -> list[Path]:
     raise PlaitError(f"There is no file {pattern}. {hint}")
 
 
-def _read_file(path: Path, wanted: Sequence[str], options: FileOptions) -> Contents:
-    headers = [*wanted, *options.rename]
+def _tables(path: Path, wanted: Sequence[str], options: FileOptions, size: int | None) -> Iterator[Table]:
+    done = 0
     try:
-        match options.format or EXTENSIONS.get(path.suffix.lower()):
-            case "csv":
-                return read_delimited(path, ",", headers, options.columns)
-            case "tsv":
-                return read_delimited(path, "\t", headers, options.columns)
-            case "jsonl":
-                return read_jsonl(path)
-            case "parquet":
-                return read_parquet(path)
-            case "conll":
-                return read_conll(path, options.columns)
-            case "conllu":
-                return read_conllu(path)
-            case "npz":
-                return read_npz(path)
-            case "txt":
-                return read_plain_text(path, options.unit)
+        for contents in _read_file(path, wanted, options, size):
+            table = _table(str(path), contents, wanted, options, str(path.parent))
+            if done and contents[1] is None:  # rows that have no lines are counted through all the parts
+                table = replace(table, origins=table.origins.with_columns(pl.col("number") + done))
+            yield table
+            done += len(table)
     except OSError as failure:
         raise PlaitError(f"{path} cannot be read: {failure.strerror or failure}.") from None
+
+
+def _read_file(
+    path: Path, wanted: Sequence[str], options: FileOptions, size: int | None
+) -> Iterator[Contents]:
+    headers = [*wanted, *options.rename]
+    match options.format or EXTENSIONS.get(path.suffix.lower()):
+        case "csv":
+            return read_delimited(path, ",", headers, options.columns, size)
+        case "tsv":
+            return read_delimited(path, "\t", headers, options.columns, size)
+        case "jsonl":
+            return read_jsonl(path, size)
+        case "parquet":
+            return read_parquet(path, size)
+        case "conll":
+            return read_conll(path, options.columns, size)
+        case "conllu":
+            return read_conllu(path, size)
+        case "npz":
+            return iter([read_npz(path)])
+        case "txt":
+            return read_plain_text(path, options.unit, size)
     raise PlaitError(
         f"The extension of {path} names no format that Plait reads. "
         f"Set the `format` key to one of {listing(get_args(Format))}, or save the file as one of them."

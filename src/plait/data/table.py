@@ -50,6 +50,11 @@ class Table:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, frame=self.frame[rows], origins=self.origins[rows])
 
+    def with_columns_of(self, other: "Table") -> Self:
+        """In JSON Lines, a part of a file may lack a key that another part has."""
+        absent = [pl.lit(None, pl.String).alias(name) for name in other.frame.columns if name not in self]
+        return replace(self, frame=self.frame.with_columns(absent)) if absent else self
+
     def without(self, missing: Sequence[str]) -> Self:
         return replace(self, missing=tuple(missing))
 

@@ -3,25 +3,31 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
+from plait.data.formats import in_parts
+from plait.data.formats.conllu import write_conllu
 from plait.data.formats.objects import columns_of, plain
 from plait.errors import PlaitError, listing
 from plait.files import replacing
 
-Rows = Sequence[dict[str, Any]]
+Rows = Iterable[dict[str, Any]]
+
+ROWS_AT_ONCE = 10_000
 
 FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
 NUMBER = re.compile(r"[+-]\d*[.,]?\d+([eE][+-]?\d+)?")
 
 
 def write_rows(rows: Rows, path: Path) -> None:
+    """The rows are taken as they come, and the file is whole or absent."""
     check_writable(path)
     try:
         with replacing(path) as draft:
@@ -48,22 +54,31 @@ def _write_jsonl(rows: Rows, path: Path) -> None:
 
 
 def _write_parquet(rows: Rows, path: Path) -> None:
-    listed = [{key: _listed(value) for key, value in row.items()} for row in rows]
-    pl.DataFrame([_storable(column) for column in columns_of(listed)]).write_parquet(path)
+    """By way of a file for each part, since a column's type is known only once all rows are."""
+    with TemporaryDirectory(dir=path.parent, prefix=".plait-") as folder:
+        parts = []
+        for number, part in enumerate(in_parts(rows, ROWS_AT_ONCE)):
+            columns = columns_of([{key: _listed(value) for key, value in row.items()} for row in part])
+            pl.DataFrame([_storable(own) for own in columns]).write_ipc(file := Path(folder, str(number)))
+            parts.append(pl.scan_ipc(file, glob=False))
+        pl.concat(parts, how="diagonal_relaxed").sink_parquet(path)
 
 
 def _write_delimited(rows: Rows, path: Path, separator: str) -> None:
-    header = list(dict.fromkeys(chain.from_iterable(rows)))
+    first, rest = next(parts := in_parts(rows, ROWS_AT_ONCE)), chain.from_iterable(parts)
+    header = list(dict.fromkeys(chain.from_iterable(first)))
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
         writer.writerows([map(_cell, header)] if header else [])
-        writer.writerows([_cell(row.get(key)) for key in header] for row in rows)
+        writer.writerows([_cell(row.get(key)) for key in header] for row in chain(first, rest))
 
 
 def _storable(column: pl.Series) -> pl.Series:
     """A Parquet column has one type, so values of several become text."""
+    if column.dtype == pl.List and not column.list.len().sum():  # so that any other part's type may join it
+        return pl.Series(column.name, column.to_list(), dtype=pl.List(pl.Null))
     if column.dtype != pl.Object:
-        return column
+        return column if column.count() else pl.repeat(None, len(column), eager=True).alias(column.name)
     cells = column.to_list()
     if len({type(cell) for cell in cells if cell is not None}) == 1:
         typed = pl.Series(column.name, cells, strict=False)
@@ -96,6 +111,7 @@ def _json(value: Any) -> str:
 WRITERS: dict[str, Callable[[Rows, Path], None]] = {
     ".jsonl": _write_jsonl,
     ".parquet": _write_parquet,
+    ".conllu": write_conllu,
     ".csv": partial(_write_delimited, separator=","),
     ".tsv": partial(_write_delimited, separator="\t"),
 }

@@ -35,6 +35,10 @@ class Balancing:
 
         if balancer.sees == "gradients":
             jacobian = Jacobian(list(passes.by_task(forward, scales.factors).values()))
+            if len(tasks) == len(self.states) and max(map(len, jacobian.columns)) < 2:
+                raise PlaitError(
+                    f"balancer: {balancer.kind} weighs shared weights, and none learn. Unfreeze some."
+                )
             sums = passes.sums(seen)
             evidence = evidence._replace(losses=_losses(sums, scales), gram=passes.gram(jacobian))
             weights = self._weights(evidence)

@@ -1,13 +1,11 @@
 """Scores over a whole split. Each row counts once, and metrics see all rows together."""
 
-from typing import Any
-
 import numpy as np
 import torch
 
 from plait.engine.crew import Crew
 from plait.engine.tally import Tally
-from plait.engine.workload import Scores
+from plait.engine.workload import Scores, is_number
 
 ROWS_AT_ONCE = 256  # for each process
 
@@ -32,27 +30,8 @@ def evaluate(
         for name in goal.scored_apart:
             if name in tallies and task in tallies[name].entries:
                 own = tallies[name].scores(workload, task)
-                scores[task] |= {f"{name}/{key}": value for key, value in own.items() if _is_number(value)}
+                scores[task] |= {f"{name}/{key}": value for key, value in own.items() if is_number(value)}
     return crew.processes.agree(scores)  # to the last bit, since all must decide alike on them
-
-
-def numbers(scores: Scores) -> Scores:
-    """Scores without their tables, such as those per class."""
-    return {
-        task: {key: value for key, value in own.items() if _is_number(value)} for task, own in scores.items()
-    }
-
-
-def with_classes(scores: Scores) -> Scores:
-    """Scores with only their tables per class."""
-    return {
-        task: {k: v for k, v in own.items() if _is_number(v) or k == "per_class"}
-        for task, own in scores.items()
-    }
-
-
-def _is_number(value: Any) -> bool:
-    return not isinstance(value, dict | list)
 
 
 def tally_of(crew: Crew, split: str, dataset: str, rows: np.ndarray) -> Tally:

@@ -55,7 +55,9 @@ def _suits(rows: int, device: torch.device) -> bool:
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None, rectify: bool = False) -> Tensor:
-    rows = inputs.numel() // inputs.shape[-1]
+    rows = (
+        0 if torch.compiler.is_compiling() else inputs.numel() // inputs.shape[-1]
+    )  # a graph takes any number
     plain = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     large = rows * weight.numel() >= FEWEST_PRODUCTS
     if plain and large and _suits(rows, inputs.device) and rows == ready_size(rows, inputs.device):

@@ -14,7 +14,7 @@ from plait.console import say, warn
 from plait.engine import devices, signals
 from plait.engine.checkpoints import Checkpoints
 from plait.engine.crew import Crew
-from plait.engine.evaluation import evaluate, numbers
+from plait.engine.evaluation import evaluate
 from plait.engine.feed import feeding
 from plait.engine.learner import Learner, put_back_best
 from plait.engine.loggers import Callback, logging_to
@@ -28,7 +28,7 @@ from plait.engine.settings import TrainOptions
 from plait.engine.sharding import recomputing
 from plait.engine.tally import Tally
 from plait.engine.weights import WEIGHTS, distinct, export, load_into
-from plait.engine.workload import Scores, Workload
+from plait.engine.workload import Scores, Workload, numbers
 from plait.errors import PlaitError
 from plait.files import remove, write_json
 
@@ -67,6 +67,7 @@ def train(
         stack.enter_context(devices.keeping_freed_memory())
         stack.enter_context(devices.sparing_the_collector())
         training.go(config, callbacks, device)
+        workload.end()
         return training.finish()
 
 
@@ -212,7 +213,6 @@ class Training:
         more = {
             "total_loss": fmean(torch.stack(progress.losses).tolist()),
             "learning_rate": rate * self.learner.optimizers.learning_rate(),
-            "datasets": dict(progress.drawn),
         }
         self._log(
             "train",
@@ -263,7 +263,11 @@ class Training:
 
     def _log(self, split: str, tasks: Scores, **more: Any) -> None:
         progress = self.learner.progress
-        totals = {"seconds": round(progress.seconds, 3), "rows": sum(progress.drawn.values())}
+        totals = {
+            "seconds": round(progress.seconds, 3),
+            "rows": sum(progress.drawn.values()),
+            "datasets": dict(progress.drawn),
+        }
         self.log({"step": progress.step, "split": split, **totals, **more, "tasks": tasks})
 
     def _is_due(self, every: int | None) -> bool:

@@ -65,3 +65,17 @@ def frozen(workload: Workload, options: TrainOptions) -> Iterator[None]:
     finally:
         for parameter in chosen:
             parameter.requires_grad_(True)
+
+
+def keep_what_applies(options: TrainOptions, workload: Workload) -> None:
+    """For a model with only some of an experiment's tasks: drop the settings for parts that it lacks."""
+    names = [name for name, _ in workload.module.named_parameters()]
+    keys = [*options.freeze, *options.optimizers, *options.warm_start_parts]
+    if absent := {key for key in keys if not any(matches(workload, key, name) for name in names)}:
+        options.freeze = [key for key in options.freeze if key not in absent]
+        options.optimizers = {key: own for key, own in options.optimizers.items() if key not in absent}
+        if options.warm_start_parts and set(options.warm_start_parts) <= absent:
+            options.warm_start = None
+        options.warm_start_parts = [key for key in options.warm_start_parts if key not in absent]
+    if not workload.stacks():
+        options.trained_layers, options.layer_decay, options.pull, options.shard = None, 1.0, 0.0, False

@@ -36,12 +36,16 @@ def recomputing(stacks: Sequence[nn.Module]) -> Iterator[None]:
 @contextmanager
 def keeping_buffers(block: nn.Module) -> Iterator[None]:
     """A second pass must not count in statistics such as BatchNorm's."""
-    kept = [(buffer, buffer.clone()) for buffer in block.buffers()]
+    kept = [
+        (m, name, own, own.clone()) for m in block.modules() for name, own in m.named_buffers(recurse=False)
+    ]
     try:
         yield
     finally:
-        for buffer, values in kept:
-            buffer.data.copy_(values)
+        for module, name, buffer, values in kept:
+            module._buffers[name] = buffer  # which the module may have replaced
+            if buffer.numel() and 0 not in buffer.stride():  # an expanded one cannot have been written to
+                buffer.data.copy_(values)
 
 
 def shard(encoder: nn.Module, device: torch.device, count: int) -> None:

@@ -11,12 +11,12 @@ from plait.console import say, warn
 from plait.engine import checkpoints
 from plait.engine.checkpoints import AVERAGE, Checkpoints
 from plait.engine.crew import Crew
-from plait.engine.evaluation import evaluate, numbers
+from plait.engine.evaluation import evaluate
 from plait.engine.run import Run
 from plait.engine.selection import Selection, improves
 from plait.engine.settings import TrainOptions
 from plait.engine.weights import WEIGHTS, distinct, export, load_into, read_tensors
-from plait.engine.workload import Workload
+from plait.engine.workload import Workload, numbers
 from plait.errors import PlaitError
 
 POLL_SECONDS = 0.5

@@ -20,6 +20,25 @@ Scores = dict[str, dict[str, Any]]  # task → metric → value
 Merit = Callable[[float], float]  # puts a metric on a scale where more is better and 1 is perfect
 
 
+def numbers(scores: Scores) -> Scores:
+    """Scores without their tables, such as those per class."""
+    return {
+        task: {key: value for key, value in own.items() if is_number(value)} for task, own in scores.items()
+    }
+
+
+def with_classes(scores: Scores) -> Scores:
+    """Scores with only their tables per class."""
+    return {
+        task: {k: v for k, v in own.items() if is_number(v) or k == "per_class"}
+        for task, own in scores.items()
+    }
+
+
+def is_number(value: Any) -> bool:
+    return not isinstance(value, dict | list)
+
+
 @dataclass(frozen=True)
 class Source:
     """A dataset, as the engine sees it."""
@@ -122,6 +141,10 @@ class Workload(ABC):
 
     def begin(self, epochs: float) -> None:
         """The weights are loaded, and a training of this length is about to start or resume."""
+        return
+
+    def end(self) -> None:
+        """Undo `begin`."""
         return
 
     def penalty(self) -> Tensor | None:

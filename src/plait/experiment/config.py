@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
@@ -82,6 +82,10 @@ class ModelOptions(Options):
     video: VideoOptions = VideoOptions()
     body: AnyBody | None = None
     """By default `mlp` for table columns or several kinds of input, and otherwise `none`."""
+    init: str | None = None
+    """A trained model, or its run, to continue from."""
+    keep: Literal["hold", "freeze"] = "hold"
+    """How its tasks that have no data now are kept: held to their outputs, or with all they use frozen."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
     """Replaces every dropout rate, the encoder's too."""
 
@@ -128,10 +132,6 @@ class Config(Options):
         gone, options = self.tasks.keys() - tasks.keys(), self.train.model_copy(deep=True)
         if gone:
             options.select = [own for own in options.select if own.partition("/")[0] not in gone] or ["mean"]
-            options.freeze = [key for key in options.freeze if not gone & set(key.split(".")[1:])]
-            options.optimizers = {
-                k: own for k, own in options.optimizers.items() if not gone & set(k.split(".")[1:])
-            }
         if len(tasks) - sum(bool(task.head) for task in tasks.values()) < 2:
             options.balancer, options.aggregate = Balancer(kind="sum"), "sum"
         if len(datasets) < len(self.datasets):
@@ -184,6 +184,8 @@ def load_config(source: str | PathLike[str] | Mapping[str, Any], overrides: Sequ
             local := folder / Path(name).expanduser()
         ).is_dir():
             section.pretrained = str(local)
+    if config.model.init:
+        config.model.init = _absolute(config.model.init, folder)
     if config.train.warm_start:
         config.train.warm_start = Path(_absolute(config.train.warm_start, folder))
     return config

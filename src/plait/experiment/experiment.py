@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from plait.console import say, warn
-from plait.data.table import Table
+from plait.data.table import Table, folded
 from plait.engine.workload import Source
 from plait.errors import PlaitError, suggestion, within
 from plait.experiment.config import OWN_WITH_A_HEAD, SPLITS, Config
+from plait.experiment.inheritance import Inheritance
 from plait.experiment.splits import hold_out_shares, read_splits
 from plait.inputs import INPUT_KINDS
 from plait.inputs.reading import Reading
@@ -19,22 +20,29 @@ from plait.model.bodies import Body
 from plait.model.examples import Examples
 from plait.model.schema import Schema
 from plait.tasks.base import TaskKind
+from plait.tasks.held import Held
 
 if TYPE_CHECKING:
     from plait.model.network import Network
     from plait.model.workload import ModelWorkload
 
+Kind = TypeVar("Kind", bound=TaskKind)
 Readings = dict[str, dict[str, Reading]]  # by dataset and split
 
 
 class Experiment:
     def __init__(self, config: Config) -> None:
         self.config = config
+        self.inheritance = Inheritance(config) if config.model.init else None
         self.tables: dict[str, dict[str, Table]] = {}
         self.schemas: dict[str, Schema] = {}
+        settled = {
+            folded(c): kind for own in config.datasets.values() for c, kind in own.inputs.items() if kind
+        }
         for name, options in config.datasets.items():
             with within(f"dataset {name!r}"):
-                self.tables[name] = read_splits(options, self._tasks_of(name, config.tasks))
+                self.tables[name] = read_splits(options, self._tasks_of(name, config.tasks), settled)
+            settled = {folded(column): str(kind) for column, kind in options.inputs.items()} | settled
             self.schemas[name] = Schema.parse({key: getattr(options, key) for key in Schema.model_fields})
         whole = {name: tables["train"] for name, tables in self.tables.items() if "train" in tables}
         for name, options in config.datasets.items():
@@ -48,8 +56,26 @@ class Experiment:
         """Only these tasks, on the same splits and inputs, with other `train` settings."""
         other = copy.copy(self)
         other.config = self.config.restricted(names, train)
-        other.tables = {name: self.tables[name] for name in other.config.datasets}
-        other.schemas = {name: self.schemas[name] for name in other.config.datasets}
+        other.inheritance = self.inheritance and Inheritance(other.config)
+        other.schemas, other.tables = {name: self.schemas[name] for name in other.config.datasets}, {}
+        for name in other.schemas:  # a held-out file may have labels for none of these tasks
+            tasks = self._tasks_of(name, other.config.tasks).values()
+            other.tables[name] = {
+                split: table
+                for split, table in self.tables[name].items()
+                if any(not task.target or task.target in table for task in tasks)
+            }
+        table, columns = (
+            other.config.model.table,
+            {name for own in other.schemas.values() for name in own.inputs},
+        )
+        if table.crosses or isinstance(table.wide, list):
+            table.crosses = [cross for cross in table.crosses if set(cross) <= columns]
+            table.wide = (
+                [name for name in table.wide if name in columns]
+                if isinstance(table.wide, list)
+                else table.wide
+            )
         return other
 
     def blueprint(self) -> tuple[Blueprint, Readings]:
@@ -62,14 +88,24 @@ class Experiment:
                 reading.table[column]  # only training rows must have it
         kinds = [kind for schema in self.schemas.values() for kind in schema.inputs.values()]
         kinds += ["text" for task in self.config.tasks.values() if task.input_columns()]
-        for name, modality in {INPUT_KINDS[k].modality.name: INPUT_KINDS[k].modality for k in kinds}.items():
-            columns = [reading.columns.get(name, {}) for reading in training.values()]
-            blueprint.modalities[name] = modality.create(getattr(self.config.model, name, None), columns)
+        classes = {INPUT_KINDS[kind].modality.name: INPUT_KINDS[kind].modality for kind in kinds}
+        columns = {name: [reading.columns.get(name, {}) for reading in training.values()] for name in classes}
+        blueprint.modalities |= (
+            self.inheritance.modalities(columns)
+            if self.inheritance
+            else {
+                name: own.create(getattr(self.config.model, name, None), columns[name])
+                for name, own in classes.items()
+            }
+        )
         for name, task in self.config.tasks.items():
             with within(f"task {name!r}"):
                 if not task.head:
+                    task = self.inheritance.follow(name, task) if self.inheritance else task
                     blueprint.tasks[name] = self._learnt(task.model_copy(deep=True), training)
         blueprint.body = self.config.model.body or blueprint.usual_body()
+        if self.inheritance:
+            self.inheritance.complete(blueprint)
         return blueprint, readings
 
     def readings(self, blueprint: Blueprint) -> Readings:
@@ -99,7 +135,11 @@ class Experiment:
         return examples
 
     def workload(
-        self, blueprint: Blueprint, network: Network, examples: Mapping[str, Mapping[str, Examples]]
+        self,
+        blueprint: Blueprint,
+        network: Network,
+        examples: Mapping[str, Mapping[str, Examples]],
+        held: Mapping[str, Held] | None = None,
     ) -> ModelWorkload:
         from plait.model.workload import ModelWorkload
 
@@ -109,7 +149,9 @@ class Experiment:
             )
             for name, options in self.config.datasets.items()
         }
-        return ModelWorkload(blueprint, network, self._tasks(blueprint), examples, sources)
+        return ModelWorkload(
+            blueprint, network, {**self._tasks(blueprint), **(held or {})}, examples, sources
+        )
 
     def new_workload(self) -> ModelWorkload:
         """An untrained model on this data."""
@@ -121,9 +163,22 @@ class Experiment:
         from plait.engine.devices import seeded
         from plait.model.network import Network
 
+        held = self._stand_ins()
         with seeded(self.config.train.seed):
-            network = Network(blueprint, pretrained=True, dropout=self.config.model.dropout)
-        return self.workload(blueprint, network, examples)
+            network = Network(blueprint, pretrained=not self.inheritance, dropout=self.config.model.dropout)
+            if self.inheritance:
+                self.inheritance.transplant(network, held)
+        for name, splits in readings.items():
+            for split, reading in splits.items():
+                examples[name][split].hold(self._tasks_of(name, held), reading, network)
+        return self.workload(blueprint, network, examples, held)
+
+    def _stand_ins(self) -> Mapping[str, Held]:
+        trained = [name for name, tables in self.tables.items() if "train" in tables]
+        held = self.inheritance.stand_ins(self.schemas, trained) if self.inheritance else {}
+        for name, task in held.items():
+            say(f"{name}: {task.describe()}; {'held to its outputs' if task.weight else 'frozen'}")
+        return held
 
     def settings(self, blueprint: Blueprint) -> dict[str, Any]:
         """The config, with what the modalities derived written out."""
@@ -133,25 +188,35 @@ class Experiment:
             "body": blueprint.body.model_dump(),
             "dropout": self.config.model.dropout,
         }
+        settings["model"] |= (
+            self.config.model.model_dump(include={"init", "keep"}) if self.inheritance else {}
+        )
         return settings
 
     def identity(self, settings: Mapping[str, Any], workload: ModelWorkload) -> dict[str, Any]:
         """What a run must keep to resume. Data counts by the columns read, wherever its files lie."""
-        datasets = {
-            name: {
-                key: settings["datasets"][name][key]
-                for key in ("rate", "batch_size", "missing", "sample_weight")
-            }
-            | {"inputs": list(schema.inputs.items())}
-            for name, schema in self.schemas.items()
-        }
         files = {
             f"{name} ({split} files)": own.checksums
             for name, splits in workload.examples.items()
             for split, own in splits.items()
             if own.checksums
         }
-        return {**settings, "datasets": datasets, "data": self.fingerprints() | files}
+        files |= {"model.init": [self.inheritance.checksum()]} if self.inheritance else {}
+        model = {key: own for key, own in settings["model"].items() if key != "init"}  # it too may move
+        return {
+            **settings,
+            "model": model,
+            "datasets": self.dataset_identity(),
+            "data": self.fingerprints() | files,
+        }
+
+    def dataset_identity(self) -> dict[str, Any]:
+        keys = {"rate", "batch_size", "missing", "sample_weight"}
+        return {
+            name: own.model_dump(mode="json", include=keys)
+            | {"inputs": list(map(list, self.schemas[name].inputs.items()))}
+            for name, own in self.config.datasets.items()
+        }
 
     def fingerprints(self) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -212,5 +277,5 @@ class Experiment:
         return tasks
 
     @staticmethod
-    def _tasks_of(dataset: str, tasks: Mapping[str, TaskKind]) -> dict[str, TaskKind]:
+    def _tasks_of(dataset: str, tasks: Mapping[str, Kind]) -> dict[str, Kind]:
         return {name: task for name, task in tasks.items() if dataset in task.dataset}

@@ -8,11 +8,11 @@ from plait.console import say
 from plait.engine import watch as engine
 from plait.engine.crew import Crew
 from plait.engine.devices import choose_device
-from plait.engine.evaluation import evaluate, numbers, with_classes
+from plait.engine.evaluation import evaluate
 from plait.engine.processes import join
 from plait.engine.run import Run
 from plait.engine.settings import TrainOptions
-from plait.engine.workload import Scores, Workload
+from plait.engine.workload import Scores, Workload, numbers, with_classes
 from plait.errors import PlaitError, suggestion
 from plait.experiment.config import load_config
 from plait.experiment.experiment import Experiment
@@ -32,9 +32,11 @@ def score(
 ) -> Scores:
     """Under `torchrun`, the processes share out the rows."""
     if data:
-        workload: Workload = scoring_workload(model.network, Intake(model.blueprint, data), tasks)
+        workload: Workload = scoring_workload(model.network, Intake.whole(model.blueprint, data), tasks)
     else:
-        workload = _held_out(model, Run(run), split)
+        experiment = held_out(Run(run), split)
+        examples = experiment.examples(model.blueprint, experiment.readings(model.blueprint))
+        workload = experiment.workload(model.blueprint, model.network, examples)
     if not (scores := evaluate(Crew(workload, join(model.network.device), batch_size), "test")):
         raise PlaitError(
             f"{data or run} has no labelled rows to score. Name a file that has some with --data."
@@ -55,13 +57,13 @@ def watch(path: Path, timeout: float, device: str) -> Iterator[dict[str, Any]]:
     return engine.watch(Run(path), build, timeout)
 
 
-def _held_out(model: Model, run: Run, split: str | None) -> Workload:
-    """Without `split`, each dataset gives its test rows or, if it has none, its validation rows."""
+def held_out(run: Run, split: str | None) -> Experiment:
+    """With one split of each dataset as its `test`: by default its test rows, or else its validation rows."""
     if not run.config.is_file():
         raise PlaitError(
             f"{run.path} is a model without its run, so it knows no data. Name a file with --data."
         )
-    experiment = Experiment(load_config(run.config))
+    experiment = Experiment(load_config(run.config, ["model.init=null"]))
     then, now = run.read_record().get("identity", {}).get("data", {}), experiment.fingerprints()
     for name, tables in experiment.tables.items():
         chosen = next((own for own in ([split] if split else ["test", "validation"]) if own in tables), None)
@@ -73,5 +75,4 @@ def _held_out(model: Model, run: Run, split: str | None) -> Workload:
             )
         experiment.tables[name] = {"test": tables[chosen]} if chosen else {}
         say(f"{name}: {len(tables[chosen]):,} {chosen} rows" if chosen else f"{name}: no rows to score")
-    examples = experiment.examples(model.blueprint, experiment.readings(model.blueprint))
-    return experiment.workload(model.blueprint, model.network, examples)
+    return experiment

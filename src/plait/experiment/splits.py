@@ -16,10 +16,13 @@ from plait.tasks import TaskKind
 
 FEWEST_TO_SHARE = 50  # with fewer rows, a held-out score says nothing and the rows are missed
 REST = "*"
+TABULAR = ("number", "category")
 USUAL_INPUTS = ("text", "tokens", "words", "form", "sentence")
 
 
-def read_splits(options: DatasetOptions, tasks: Mapping[str, TaskKind]) -> dict[str, Table]:
+def read_splits(
+    options: DatasetOptions, tasks: Mapping[str, TaskKind], settled: Mapping[str, str]
+) -> dict[str, Table]:
     """The splits that have data of their own. Also fills in the inputs that `options` leaves open."""
     others = [name for task in tasks.values() for name in task.label_columns() + task.input_columns()]
     copied = [name for task in tasks.values() if task.copies_input for name in task.label_columns()]
@@ -35,7 +38,7 @@ def read_splits(options: DatasetOptions, tasks: Mapping[str, TaskKind]) -> dict[
         if not len(tables[split]):
             raise PlaitError(f"{tables[split].name} has no rows. Give it some, or remove `{split}`.")
 
-    options.inputs = _inputs(next(iter(tables.values())), options, others, copied, tasks)
+    options.inputs = _inputs(next(iter(tables.values())), options, others, copied, tasks, settled)
     for task_name, task in tasks.items():
         if task.target and not task.copies_input and folded(task.target) in map(folded, options.inputs):
             raise PlaitError(f"{task.target!r} is both an input and the target of {task_name!r}. Remove one.")
@@ -63,7 +66,11 @@ def hold_out_shares(
         table = tables["train"]
         groups = _keys(table, [options.group_by] if options.group_by else list(options.inputs))
         barred = np.zeros(len(table), bool)
-        for other, inputs in elsewhere:
+        # Where a table's inputs mostly repeat, equal ones are different cases, and no duplicates.
+        tabular = set(options.inputs.values()) <= set(TABULAR)
+        if ordinary := tabular and not options.group_by and 2 * groups.n_unique() < len(table):
+            groups = pl.int_range(len(table), eager=True)
+        for other, inputs in () if ordinary else elsewhere:
             barred |= _keys(table, list(options.inputs)).is_in(_keys(other, inputs).implode()).to_numpy()
         numbers = groups.to_frame("key").with_row_index().select(pl.col("index").first().over("key"))
         held = hold_out(numbers.to_series().to_numpy(), _classes(table, tasks), count, barred)
@@ -85,7 +92,12 @@ def hold_out_shares(
 
 
 def _inputs(
-    table: Table, options: DatasetOptions, others: list[str], copied: list[str], tasks: Mapping[str, TaskKind]
+    table: Table,
+    options: DatasetOptions,
+    others: list[str],
+    copied: list[str],
+    tasks: Mapping[str, TaskKind],
+    settled: Mapping[str, str],
 ) -> dict[str, str | None]:
     """Every input column, with its kind. Targets and weights are never among those that `*` stands for."""
     named = dict(options.inputs or {_only_input(table, others + options.exclude, copied): None})
@@ -93,13 +105,19 @@ def _inputs(
     if REST in named:
         rest = named.pop(REST)
         taken |= {table[name].values.name for name in [*named, *others] if name in table}
-        named = {name: rest for name in table.frame.columns if name not in taken} | named
+        named = {name: rest for name in table.frame.columns if name not in taken} | named or dict.fromkeys(
+            copied, rest
+        )
     if not named:
         raise PlaitError(f"{table.name} has no column left to read. Add one, or exclude fewer.")
-    kinds = {name: kind or infer_kind(table, name, alone=len(named) == 1) for name, kind in named.items()}
-    if any(task.per_word for task in tasks.values()):
-        return {name: named[name] or ("words" if kind == "text" else kind) for name, kind in kinds.items()}
-    return dict(kinds)
+    only_text = all(task.modality() == "text" for task in tasks.values())
+    for name in (name for name, kind in named.items() if kind is None):
+        kind = infer_kind(table, name, alone=len(named) == 1)
+        if settled.get(folded(name)) in TABULAR and kind in (*TABULAR, "text"):  # as another dataset reads it
+            kind = settled[folded(name)]
+        kind = "text" if only_text and kind in TABULAR else kind
+        named[name] = "words" if kind == "text" and any(task.per_word for task in tasks.values()) else kind
+    return named
 
 
 def _only_input(table: Table, others: list[str], copied: list[str]) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from plait.console import SPEAKS
 from plait.engine.loggers import Callback
 from plait.engine.run import Run, opened
+from plait.errors import PlaitError
 from plait.experiment.config import load_config
 from plait.experiment.experiment import Experiment
 from plait.report import write_report
@@ -34,6 +35,10 @@ def train(
     """
     with opened(output) as run:
         experiment = Experiment(load_config(config, overrides))
+        if experiment.inheritance and experiment.inheritance.folder.is_relative_to(run.path.resolve()):
+            raise PlaitError(
+                f"model.init lies in {run.path}, where this run would replace it. Name another output."
+            )
         workload = experiment.new_workload()
         results = train_experiment(
             experiment, workload, run, evaluate, restart, callbacks, report=output is not None

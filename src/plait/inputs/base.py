@@ -15,7 +15,7 @@ from plait.data.column import Column
 from plait.inputs.views import Request, Stored, View
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 Pooling = Literal["mean", "max", "first", "last"]
 Columns = Mapping[str, Any]  # a table's input columns of one modality, as their kinds read them
@@ -41,6 +41,7 @@ class Modality(ABC):
     name: ClassVar[str]
     needs_body: bool = False  # whether its features are too raw for a linear head
     width: int  # of a feature vector
+    rows_at_once: int = 10_000  # of a file that is being predicted
     steps_ahead: int = 1  # whose batches are small enough to prepare in one go
     wide_size: int = 0  # how many ids it has for a wide part
     learning_rate: float = 1e-3
@@ -79,6 +80,14 @@ class Modality(ABC):
         Its attribute `model`, if it has one, is the stack of layers that `trained_layers` counts.
         """
 
+    def extended(self, training: Sequence[Columns]) -> Self:
+        """A trained one, ready to go on with these tables."""
+        return self
+
+    def rearranged(self, key: str, weights: Tensor, earlier: Self) -> Tensor:
+        """One of the `earlier` one's named weights, laid out for this extended one."""
+        return weights
+
     def settings(self) -> dict[str, Any]:
         """Its section of the config, with the derived defaults written out."""
         return {}
@@ -91,6 +100,7 @@ class Modality(ABC):
 class InputKind(ABC):
     kind: ClassVar[str]
     modality: ClassVar[type[Modality]]
+    json_type: ClassVar[Any] = str | None  # of a cell in a request to the server
 
     @abstractmethod
     def read(self, column: Column) -> Any:

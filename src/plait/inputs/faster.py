@@ -35,7 +35,7 @@ class _Conv1D(Conv1D):
 class _Embedding(nn.Embedding):
     def forward(self, input: Tensor) -> Tensor:
         # A step touches few of a vocabulary's rows, and clearing a dense gradient takes a tenth of its time.
-        self.sparse = input.is_cpu and self.num_embeddings > 4 * input.numel()
+        self.sparse = self.training and input.is_cpu and self.num_embeddings > 4 * input.numel()
         return super().forward(input)
 
 

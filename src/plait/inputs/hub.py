@@ -31,6 +31,8 @@ def build(
             if re.search("dropout|pdrop|drop_path", key) and _is_rate(value)
         ]
         settings = settings | dict.fromkeys(rates, dropout)
+    # A model's folder must not choose code, such as an attention kernel from the hub.
+    settings = {key: own for key, own in settings.items() if not re.search("implementation|auto_map", key)}
     loader: Any = WITH_HEAD[head] if head else transformers.AutoModel
     with loading(modality, name or settings["model_type"]):
         config = transformers.CONFIG_MAPPING[settings["model_type"]].from_dict(settings)
@@ -40,7 +42,7 @@ def build(
             options["add_pooling_layer"] = False
         if name is None:
             with no_init_weights():
-                model = loader.from_config(config, **options)
+                model = loader.from_config(config, trust_remote_code=False, **options)
             model.tie_weights()
             return model if head else encoder_of(model)
         model, report = loader.from_pretrained(
@@ -52,7 +54,8 @@ def build(
         raise PlaitError(
             f"model.{modality}.pretrained: {name} lacks the weights {listing(sorted(lacking), 3)}."
         )
-    if len(missing) < len(report["missing_keys"]):
+    model.head_is_new = len(missing) < len(report["missing_keys"])
+    if model.head_is_new:
         warn(f"{name} has no language-model head, so one starts from random weights.")
     return model if head else encoder_of(model)
 

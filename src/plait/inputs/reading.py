@@ -55,6 +55,9 @@ class Reading(Mapping[str, Encoded]):
             self.checksums += filter(None, [self._encoded[modality].checksum])
         return self._encoded[modality]
 
+    def get(self, modality: str, default: Any = None) -> Any:
+        return self[modality] if modality in self.columns else default  # the usual one would hide KeyErrors
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.columns)
 

@@ -14,11 +14,13 @@ from plait.data.column import Scalar
 from plait.errors import listing, within
 from plait.inputs.ragged import Ragged, spans
 from plait.inputs.reading import Reading
-from plait.inputs.views import Stored, View
+from plait.inputs.views import Stored, View, Views
 from plait.model.blueprint import Blueprint
 from plait.model.feed import row_costs
+from plait.model.prediction import swept
 from plait.tasks.base import TaskKind
-from plait.tasks.lesson import Lesson
+from plait.tasks.held import Held
+from plait.tasks.lesson import Lesson, Targets
 
 if TYPE_CHECKING:
     from plait.model.network import Network
@@ -39,8 +41,29 @@ class Examples:
             if unseen := lesson.targets.unseen:
                 labels = f"{sum(unseen.values()):,} labels that training never had ({listing(unseen, 5)})"
                 reading.note(f"task {name!r} has {labels}; they count as wrong")
+        self.views = {name: lesson.views for name, lesson in self.lessons.items()}
+        read = {modality for views in self.views.values() for modality in views}
+        if unread := [name for name, kind in reading.kinds.items() if kind.modality.name not in read]:
+            reading.note(f"no task here reads {listing(unread)}, as each takes only one kind of input")
         self.notes, self.checksums = reading.notes(), reading.checksums
-        self.costs = row_costs(lesson.views for lesson in self.lessons.values())
+        self.use(self.views)
+
+    def hold(self, tasks: Mapping[str, Held], reading: Reading, network: Network) -> None:
+        """Add lessons whose targets are what the network gives now."""
+        stand_ins: dict[str, View] = {}
+        views = {
+            name: network.blueprint.completed(name, own.task.views(reading), stand_ins)
+            for name, own in tasks.items()
+        }
+        outputs = swept(
+            network.eval() if tasks else network, {name: (name, own) for name, own in views.items()}, None
+        )
+        for name, own in outputs.items():
+            self.lessons[name] = Lesson(
+                views[name], Targets(own.values, own.lengths, np.ones(len(own.values)))
+            )
+        self.views |= views
+        self.use(self.views)
 
     def excerpt(self, row: int, more: Sequence[str]) -> dict[str, str]:
         """Where a row stands and what its inputs say, for a person to read."""
@@ -73,9 +96,18 @@ class Examples:
                     stored[view] = Ragged(np.asarray(mapped), view.units)
                 stored[view].values[spans(stored[view].starts[rows], view.units[rows])] = values
         stand_ins = {view: Stored(features, view.wide) for view, features in stored.items()}
-        for lesson in lessons:
-            lesson.views = {name: stand_ins.get(view, view) for name, view in lesson.views.items()}
-        self.costs = row_costs(lesson.views for lesson in self.lessons.values())
+        self.use(
+            {
+                name: {m: stand_ins.get(view, view) for m, view in own.items()}
+                for name, own in self.views.items()
+            }
+        )
+
+    def use(self, views: Mapping[str, Views]) -> None:
+        """Give the lessons these views, which are their own or stored ones."""
+        for name, own in views.items():
+            self.lessons[name].views = own
+        self.costs = row_costs(views.values())
 
 
 def _readable(cell: pl.Series) -> str:

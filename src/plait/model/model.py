@@ -1,28 +1,32 @@
 """A trained model, as users hold it."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from plait.engine.crew import Crew
-from plait.engine.devices import choose_device
-from plait.engine.evaluation import evaluate, numbers, with_classes
-from plait.engine.weights import WEIGHTS, distinct, gathered, load_into, write_tensors
-from plait.engine.workload import Scores
+from plait.engine.workload import Scores, numbers, with_classes
 from plait.errors import PlaitError, listing
 from plait.files import replacing
 from plait.inputs.text.writing import Sampling
 from plait.model import storage
+from plait.model.arrival import tables_of
 from plait.model.blueprint import Blueprint
 from plait.model.intake import Intake
-from plait.model.network import Network
-from plait.model.prediction import Pass
+from plait.model.prediction import Pass, Runner
 from plait.model.schema import Schema
-from plait.model.scoring import scoring_workload
+from plait.model.scoring import scores_without_losses, scoring_workload
+from plait.model.session import GRAPH, Session
+from plait.options import listed
 from plait.tasks import TaskKind
 from plait.tasks.tokens import Writing
+
+if TYPE_CHECKING:
+    from plait.model.network import Network
 
 TaskNames = str | Sequence[str] | None
 
@@ -33,12 +37,22 @@ class Model:
     Without `tasks`, every task runs whose inputs the rows supply. `batch_size` only bounds memory.
     """
 
-    def __init__(self, blueprint: Blueprint, network: Network) -> None:
-        self.blueprint, self.network = blueprint, network.eval()
+    def __init__(self, blueprint: Blueprint, runner: Runner) -> None:
+        self.blueprint, self.runner, self.exported = blueprint, runner, isinstance(runner, Session)
+        if not self.exported:
+            self.network.eval()
         self.results: dict[str, Any] = {}  # of the run, on the model that `plait.train` returns
 
     def __repr__(self) -> str:
         return f"Model({', '.join(f'{name}: {task.kind}' for name, task in self.blueprint.tasks.items())})"
+
+    @property
+    def network(self) -> Network:
+        if self.exported:
+            raise PlaitError(
+                "This needs the trained model, and this one is exported. Name the run that it came from."
+            )
+        return cast("Network", self.runner)
 
     @property
     def tasks(self) -> list[str]:
@@ -54,44 +68,68 @@ class Model:
         batch_size: int | None = None,
     ) -> list[dict[str, Any]]:
         """A dict for each row, in order. `keep` names input columns to copy into it."""
-        intake = Intake(self.blueprint, data)
-        if not len(intake.table):
-            return []
-        feeds = self._feeds(intake, tasks, lambda task: task.supervised, "predicts no label. Use `generate`")
-        columns = {
-            name: intake.table[name].values.to_list() for name in ([keep] if isinstance(keep, str) else keep)
-        }
-        for name in columns.keys() & feeds.keys():
-            raise PlaitError(f"keep: the column {name!r} has a task's name. Rename it, or leave it out.")
+        return list(self.stream(data, tasks, probabilities=probabilities, keep=keep, batch_size=batch_size))
 
-        run = Pass(self.network, intake.table, batch_size)
-        kinds = {name: self.blueprint.tasks[name] for name in feeds}
-        outputs = run.outputs(
-            {name: own for name, own in feeds.items() if not isinstance(kinds[name], Writing)}
+    def stream(
+        self,
+        data: Any,
+        tasks: TaskNames = None,
+        *,
+        probabilities: bool = False,
+        keep: str | Sequence[str] = (),
+        words: bool = False,
+        batch_size: int | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """As `predict`, but a file is read and answered part by part. `words` adds those that were tagged."""
+        size = min(modality.rows_at_once for modality in self.blueprint.modalities.values())
+        able = listed(tasks) or [name for name, task in self.blueprint.tasks.items() if task.supervised]
+        first = next(tables := tables_of(self.blueprint, data, size, able))
+        if not len(first):
+            return
+        feeds = self._feeds(
+            Intake(self.blueprint, first),
+            tasks,
+            lambda task: task.supervised,
+            "predicts no label. Use `generate`",
         )
+        kept = [keep] if isinstance(keep, str) else list(keep)
+        for name in feeds.keys() & kept:
+            raise PlaitError(f"keep: the column {name!r} has a task's name. Rename it, or leave it out.")
+        for number, table in enumerate(chain([first], tables)):
+            table = table.with_columns_of(first)
+            run = Pass(self.runner, table, batch_size)
+            columns = {name: table[name].values.to_list() for name in kept}
+            self._answer(run, feeds, columns, probabilities, words)
+            run.report(number * size)
+            yield from (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+    def _answer(
+        self, run: Pass, feeds: dict[str, Schema], columns: dict[str, Any], probabilities: bool, words: bool
+    ) -> None:
+        kinds = {name: self.blueprint.tasks[name] for name in feeds}
+        outputs = run.outputs({n: own for n, own in feeds.items() if not isinstance(kinds[n], Writing)})
         for name, task in kinds.items():
             reading, chances = run.reading(feeds[name]), None
-            if task.per_word and (words := run.split_words(feeds[name])) is not None:
-                taken = "words" in feeds or columns.get("words", words) != words
-                columns[f"{name}_words" if taken else "words"] = words
+            if task.per_word and (tagged := run.words(feeds[name], words)) is not None:
+                taken = "words" in feeds or columns.get("words", tagged) != tagged
+                columns[f"{name}_words" if taken else "words"] = tagged
             if isinstance(task, Writing):
-                columns[name] = task.write(self.network.heads[name], reading, Sampling(batch_size=batch_size))
+                columns[name] = task.write(self.network.heads[name], reading, Sampling(batch_size=run.most))
             else:
                 columns[name], chances = task.answer(outputs[name], reading, probabilities)
             if chances is not None:
                 columns[f"{name}_probabilities"] = chances
-        run.report()
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def predict_proba(
         self, data: Any, tasks: TaskNames = None, *, batch_size: int | None = None
     ) -> list[dict[str, Any]]:
         """As `predict`, with `{label: probability}` in place of each label. Tasks with none are left out."""
-        intake = Intake(self.blueprint, data)
+        able = [name for name, task in self.blueprint.tasks.items() if task.has_probabilities]
+        intake = Intake.whole(self.blueprint, data, tasks or able)
         if not len(intake.table):
             return []
         names = list(self._feeds(intake, tasks, lambda task: task.has_probabilities, "has no probabilities"))
-        rows = self.predict(data, names, probabilities=True, batch_size=batch_size)
+        rows = self.predict(intake.table, names, probabilities=True, batch_size=batch_size)
         return [{name: row.get(f"{name}_probabilities", row[name]) for name in names} for row in rows]
 
     def generate(self, data: Any, task: str | None = None, **sampling: Any) -> list[str]:
@@ -99,7 +137,7 @@ class Model:
 
         Takes `temperature` (0, which is greedy), `top_p`, `max_tokens`, `seed` and `batch_size`.
         """
-        options, intake = Sampling.parse(sampling), Intake(self.blueprint, data)
+        options, intake = Sampling.parse(sampling), Intake.whole(self.blueprint, data, task)
         if not len(intake.table):
             return []
         feeds = self._feeds(intake, task, lambda own: isinstance(own, Writing), "writes no text", quiet=True)
@@ -109,18 +147,18 @@ class Model:
         )
         if len(names) > 1:
             raise PlaitError(f"Several tasks write text. Name one: {listing(names)}.")
-        run, kind = Pass(self.network, intake.table, None), cast(Writing, self.blueprint.tasks[names[0]])
+        run, kind = Pass(self.runner, intake.table, None), cast(Writing, self.blueprint.tasks[names[0]])
         texts = kind.write(self.network.heads[names[0]], run.reading(feeds[names[0]]), options)
         run.report()
         return texts
 
     def embed(self, data: Any, *, batch_size: int | None = None) -> np.ndarray:
         """The pooled features, as `[rows, width]`, of the first task that the rows can feed."""
-        intake, modalities = Intake(self.blueprint, data), self.blueprint.modalities
+        intake, modalities = Intake.whole(self.blueprint, data), self.blueprint.modalities
         if not len(intake.table):
             return np.zeros((0, sum(own.width for own in modalities.values())), np.float32)
-        name, schema = next(iter(intake.feeds(None, quiet=True).items()))
-        run = Pass(self.network, intake.table, batch_size)
+        name, schema = next(iter(intake.feeds(None, quiet=True, embedding=True).items()))
+        run = Pass(self.runner, intake.table, batch_size)
         features = run.pooled(schema, self.blueprint.tasks[name])
         run.report()
         return features
@@ -129,24 +167,28 @@ class Model:
         self, data: Any, tasks: TaskNames = None, *, per_class: bool = False, batch_size: int | None = None
     ) -> Scores:
         """`{task: {metric: value}}`, for the tasks whose targets the rows also supply."""
-        intake = Intake(self.blueprint, data)
-        scores = evaluate(Crew(scoring_workload(self.network, intake, tasks), most=batch_size), "test")
+        intake = Intake.whole(self.blueprint, data, tasks)
+        if self.exported:
+            scores = scores_without_losses(self.runner, intake, tasks, batch_size)
+        else:
+            from plait.engine.crew import Crew
+            from plait.engine.evaluation import evaluate
+
+            scores = evaluate(Crew(scoring_workload(self.network, intake, tasks), most=batch_size), "test")
         if not scores:
             raise PlaitError(f"{intake.table.name} has no labelled rows to score.")
         return with_classes(scores) if per_class else numbers(scores)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that loads anywhere, with no network, data or config."""
-        path = Path(path).resolve()
-        if path.is_file() or (path.is_dir() and any(path.iterdir())):
-            if not (path / storage.MANIFEST).is_file():
-                raise PlaitError(f"{path} exists and is no model. Name a new folder.")
-            if not overwrite:
-                raise PlaitError(f"{path} holds a model. Name a new folder, or pass overwrite=True.")
+        from plait.engine.weights import distinct, gathered, write_tensors
+
+        weights = gathered(distinct(self.network))
+        storage.check_free(path := Path(path).resolve(), overwrite)
         with replacing(path) as draft:
             draft.mkdir()
             storage.save_blueprint(draft, self.blueprint)
-            write_tensors(draft / WEIGHTS, gathered(distinct(self.network)))
+            write_tensors(draft / storage.WEIGHTS, weights)
 
     def _feeds(
         self,
@@ -165,9 +207,18 @@ class Model:
 
 
 def load(path: str | Path, device: str = "auto") -> Model:
-    """Open a run, or a model's own folder."""
+    """Open a run, a model's own folder or an exported one. No code in it is run, and nothing is unpickled."""
     folder = storage.find(path)
     blueprint = storage.load_blueprint(folder)
+    if (folder / GRAPH).exists():
+        if device not in ("auto", "cpu"):
+            raise PlaitError(f"device: Plait runs an exported model on the CPU, not on {device!r}.")
+        return Model(blueprint, Session(blueprint, folder))
+
+    from plait.engine.devices import choose_device
+    from plait.engine.weights import distinct, load_into
+    from plait.model.network import Network
+
     network = Network(blueprint, pretrained=False)
-    load_into(distinct(network), folder / WEIGHTS)
+    load_into(distinct(network), folder / storage.WEIGHTS)
     return Model(blueprint, network.to(choose_device(device)))

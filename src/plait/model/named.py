@@ -10,6 +10,9 @@ class Named(nn.Module):
         super().__init__()
         self._modules.update(modules)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._modules
+
     def __getitem__(self, name: str) -> nn.Module:
         module = self._modules[name]
         assert module is not None

@@ -76,12 +76,17 @@ class Network(nn.Module):
                 if reader.places is not None:
                     features = features.index_select(0, send(reader.places, device))
                 features = body.tower(reader.task, features)  # type: ignore[union-attr, arg-type]
-            outputs = self.heads[reader.task](features) if reader.task else features
-            if reader.task and reader.wide:
-                ids = send(np.concatenate(reader.wide, dtype=np.int64), device)
-                outputs = outputs + self.wide[reader.task](ids).view(*ids.shape, -1).sum(1)
-            answers[name] = Answer(features, outputs.float())
+            ids = send(np.concatenate(reader.wide, dtype=np.int64), device) if reader.wide else None
+            answers[name] = Answer(
+                features, self.outputs(reader.task, features, ids) if reader.task else features.float()
+            )
         return answers
+
+    def outputs(self, task: str, features: Tensor, wide_ids: Tensor | None) -> Tensor:
+        outputs = self.heads[task](features)
+        if wide_ids is not None and task in self.wide:
+            outputs = outputs + self.wide[task](wide_ids).unflatten(1, (wide_ids.shape[1], -1)).sum(1)
+        return outputs.float()
 
     @torch.no_grad()
     def sweep(

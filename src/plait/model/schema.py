@@ -27,3 +27,9 @@ class Schema(FileOptions):
 
     def modalities(self) -> set[str]:
         return {INPUT_KINDS[kind].modality.name for kind in self.inputs.values()}
+
+    def only(self, modality: str) -> "Schema":
+        inputs = {
+            name: kind for name, kind in self.inputs.items() if INPUT_KINDS[kind].modality.name == modality
+        }
+        return self.model_copy(update={"inputs": inputs})

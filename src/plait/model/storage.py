@@ -14,7 +14,8 @@ from plait.options import Options
 from plait.tasks import AnyTask
 
 FORMAT = 1
-MANIFEST = "plait.json"
+EXPORTED = ".plait-export"  # marks a Hugging Face folder as Plait's to replace
+MANIFEST, WEIGHTS = "plait.json", "model.safetensors"
 
 
 class Manifest(Options):
@@ -32,6 +33,15 @@ def find(path: str | Path) -> Path:
             return folder
     cause = "holds no trained model" if Path(path).exists() else "does not exist"
     raise PlaitError(f"{path} {cause}. Name a folder that `plait train` or `model.save` wrote.")
+
+
+def check_free(folder: Path, overwrite: bool) -> None:
+    """Only a folder that Plait wrote as a model is ever replaced, and only when asked."""
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+        if not any((folder / name).is_file() for name in (MANIFEST, EXPORTED)):
+            raise PlaitError(f"{folder} exists and is no model. Name a new folder.")
+        if not overwrite:
+            raise PlaitError(f"{folder} holds a model. Name a new folder, or ask to overwrite it.")
 
 
 def save_blueprint(folder: Path, blueprint: Blueprint) -> None:
@@ -58,5 +68,8 @@ def load_blueprint(folder: Path) -> Blueprint:
             raise PlaitError(f"the file is damaged ({error}). Copy the model again.") from None
         manifest = Manifest.parse(content)
     known = {kind.modality.name: kind.modality for kind in INPUT_KINDS.values()}
-    modalities = {name: known[name].load(folder, saved) for name, saved in manifest.modalities.items()}
+    try:
+        modalities = {name: known[name].load(folder, saved) for name, saved in manifest.modalities.items()}
+    except (KeyError, TypeError, ValueError) as error:
+        raise PlaitError(f"{folder / MANIFEST} is damaged ({error!r}). Copy the model again.") from None
     return Blueprint(modalities, manifest.datasets, manifest.tasks, manifest.body)

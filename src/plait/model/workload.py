@@ -1,7 +1,6 @@
 """A model and its examples, as the engine trains and scores them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,12 +16,12 @@ from plait.model.blueprint import Blueprint
 from plait.model.examples import Examples
 from plait.model.feed import Ask, Feed, collate, fits, micro_batches
 from plait.model.network import Network
+from plait.model.scoring import WEIGHTED, measured
 from plait.tasks.base import Attempt, Scored, TaskKind
 from plait.tasks.lesson import Targets
 
 NEW_LEARNING_RATE = 3e-3  # what starts from nothing moves faster than a pretrained encoder
 WIDE_OPTIMIZER = {"kind": "ftrl", "learning_rate": 0.1}
-WEIGHTED = "weighted_"
 MOST_LISTED = 20  # mistakes, and confusions
 
 
@@ -45,8 +44,12 @@ class ModelWorkload(Workload):
     ) -> None:
         """`tasks` may include some that only score another's head. `examples` are by dataset and split."""
         self.blueprint, self.module, self.examples, self.sources = blueprint, network, examples, sources
+        self.tasks = tasks
         self.owners = {name: task.head or name for name, task in tasks.items()}
-        self.kinds = {name: blueprint.tasks[owner] for name, owner in self.owners.items()}
+        self.kinds = {
+            name: task if task.stands_in else blueprint.tasks[self.owners[name]]
+            for name, task in tasks.items()
+        }
         self.tables = [table for splits in examples.values() for table in splits.values()]
         self.steps_ahead = min(own.steps_ahead for own in blueprint.modalities.values())
         self.goals = {name: self._goal(task) for name, task in tasks.items()}
@@ -71,6 +74,10 @@ class ModelWorkload(Workload):
         for splits in self.examples.values() if epochs >= 1 else ():
             for split in splits.keys() - {"test"}:
                 splits[split].store_features(self.module)
+
+    def end(self) -> None:
+        for table in self.tables:
+            table.use(table.views)
 
     def prepare(self, split: str, rows: Rows, most: int | None, seed: int | None = None) -> list[Batch]:
         whole = [(self.examples[name][split], own) for name, own in rows.items()]
@@ -134,20 +141,23 @@ class ModelWorkload(Workload):
     def score(self, task: str, seen: Sequence[Seen], brief: bool) -> dict[str, Any]:
         kind, scored = self.kinds[task], _scored(seen)
         kind.read_head(self.module.heads[self.owners[task]])
-        metrics = {
-            name: m for name, m in kind.metrics().items() if not brief or name == self.goals[task].metric
-        }
-        scores: dict[str, Any] = {name: metric.compute(scored) for name, metric in metrics.items()}
         origins = [] if brief else [(self.tables[part["table"]], part["rows"]) for part in seen]
-        if kind.weighs and any(table.weights is not None for table, _ in origins):
-            weights = [
-                np.ones(len(rows)) if own.weights is None else own.weights[rows] for own, rows in origins
-            ]
-            weighted = replace(scored, weights=np.concatenate(weights))
-            scores |= {WEIGHTED + name: metric.compute(weighted) for name, metric in metrics.items()}
-        if not brief:
-            scores |= {name: table or None for name, table in _tables(kind, scored, origins).items()}
-        return {name: value for name, value in scores.items() if value is not None}
+        weights = None
+        if any(table.weights is not None for table, _ in origins):
+            weights = np.concatenate(
+                [np.ones(len(rows)) if t.weights is None else t.weights[rows] for t, rows in origins]
+            )
+        scores = measured(kind, scored, weights, only=self.goals[task].metric if brief else None)
+        return (
+            scores
+            if brief
+            else scores
+            | {
+                name: own
+                for name, own in _tables(kind, self.tasks[task].input_columns(), scored, origins).items()
+                if own
+            }
+        )
 
     def tune(self, task: str, seen: Sequence[Seen]) -> None:
         if self.owners[task] == task:
@@ -206,12 +216,14 @@ def _totals(losses: Tensor, weights: np.ndarray) -> Sequence[Tensor]:
     return (losses.view(len(weights), -1) * send(weights, losses.device)).sum(0).unbind()
 
 
-def _tables(kind: TaskKind, scored: Scored, origins: Sequence[tuple[Examples, np.ndarray]]) -> dict[str, Any]:
+def _tables(
+    kind: TaskKind, more: Sequence[str], scored: Scored, origins: Sequence[tuple[Examples, np.ndarray]]
+) -> dict[str, Any]:
     """What the report shows of where a task goes wrong."""
     homes = np.repeat(np.arange(len(origins)), [len(rows) for _, rows in origins])
     numbers, mistakes = np.concatenate([rows for _, rows in origins]), []
     for row, actual, predicted, confidence in kind.mistakes(scored, MOST_LISTED):
-        excerpt = origins[homes[row]][0].excerpt(int(numbers[row]), kind.input_columns())
+        excerpt = origins[homes[row]][0].excerpt(int(numbers[row]), more)
         mistakes.append(excerpt | {"actual": actual, "predicted": predicted, "confidence": confidence})
     pairs = sorted(kind.confusions(scored).items(), key=lambda own: (-own[1], str(own[0])))[:MOST_LISTED]
     confusions = [{"actual": actual, "predicted": taken, "count": count} for (actual, taken), count in pairs]

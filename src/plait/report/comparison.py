@@ -70,7 +70,10 @@ def _intervals(metric: str, tasks: Mapping[str, Any], several_arms: bool, margin
                 "x": points,
                 "y": [row] * 3,
                 "mode": "lines+markers",
-                "line": {"color": COLOURS[result["verdict"]], "width": 2.5},
+                "line": {
+                    "color": COLOURS.get(result["verdict"], COLOURS["no clear difference"]),
+                    "width": 2.5,
+                },
                 "marker": {"size": [0, 10, 0], "opacity": 1},
                 "hovertext": f"{plain(name)}<br>{summary}",
                 "hoverinfo": "text",

@@ -91,8 +91,14 @@ class TaskKind(Options):
     per_word: ClassVar[bool] = False
     supervised: ClassVar[bool] = True  # if not, it has no target and predicts nothing
     copies_input: ClassVar[bool] = False  # whether its target may be one of its inputs
+    portable: ClassVar[bool] = True  # whether all it needs of the network is its head's outputs, unit by unit
+    stands_in: ClassVar[bool] = (
+        False  # whether it trains the head of the model's task of its name, by its own loss
+    )
     weighs: ClassVar[bool] = False  # whether its metrics heed `Scored.weights`
     learnt: ClassVar[tuple[str, ...]] = ()  # fields that are no options, and so stay out of a run's config
+
+    _earlier: Any = None  # the task that it continues, while it learns
 
     @model_validator(mode="after")
     def _check_pooling(self) -> Self:
@@ -157,6 +163,18 @@ class TaskKind(Options):
     def has_probabilities(self) -> bool:
         return type(self).probabilities is not TaskKind.probabilities
 
+    def decisions(self, outputs: np.ndarray) -> np.ndarray | None:
+        """For each unit, something that is equal where two outputs give the same prediction."""
+        return None
+
+    def json_type(self) -> Any:
+        """Of a prediction, for the server's documentation."""
+        return Any
+
+    def output_scale(self) -> tuple[list[float], list[float]]:
+        """The factors and shifts that put its outputs in the user's units."""
+        return [1.0], [0.0]
+
     def describe(self) -> str:
         return self.kind
 
@@ -175,6 +193,17 @@ class TaskKind(Options):
     def input_columns(self) -> list[str]:
         """Those that it reads beside its dataset's inputs."""
         return []
+
+    def continuing(self, earlier: Self) -> Self:
+        """A copy with the `earlier` task's options where it sets none. It must extend what that learnt."""
+        left_open = (
+            type(self).model_fields.keys()
+            - self.model_fields_set
+            - {*self.learnt, "weight", "labels", "class_weight"}
+        )
+        own = self.model_copy(update={key: getattr(earlier, key) for key in left_open})
+        own._earlier = earlier
+        return own
 
     def learn(self, training: Sequence[Reading]) -> None:
         """Settle all that is saved with the model, and borrow what it needs from the modalities."""

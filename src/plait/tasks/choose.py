@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from plait.errors import excerpt
+from plait.errors import PlaitError, excerpt
 from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
 from plait.inputs.views import Remapped, View
@@ -28,6 +28,7 @@ class Choose(TaskKind):
     choices: list[str] = Field(min_length=2)
     """Their columns. A row leaves empty those that it does not offer."""
 
+    portable: ClassVar[bool] = False
     weighs: ClassVar[bool] = True
 
     @property
@@ -38,6 +39,10 @@ class Choose(TaskKind):
         return self.choices
 
     def learn(self, training: Sequence[Reading]) -> None:
+        if self.windows or self.order_free:
+            raise PlaitError(
+                "`choose` reads each choice in one sequence, so it takes no `windows` or `order_free`."
+            )
         self.require_labels(training, any(self._targets(own).weights.any() for own in training))
 
     def views(self, reading: Reading) -> dict[str, View]:
@@ -77,15 +82,16 @@ class Choose(TaskKind):
             softmax(scored.outputs).max(1),
         )
         rows = worst(sureness * (predicted != actual), most)
-        return [
-            Mistake(n, self.choices[actual[n]], self.choices[predicted[n]], float(sureness[n])) for n in rows
-        ]
+        return [Mistake(n, int(actual[n]), int(predicted[n]), float(sureness[n])) for n in rows]
 
     def answer(self, outputs: Ragged, reading: Reading, probabilities: bool) -> tuple[list[Any], Any]:
         logits = np.full((offered := self._offered(reading)).shape, -np.inf)
         logits[offered] = outputs.values[:, 0]
         chances = [dict(enumerate(row)) for row in softmax(logits).tolist()] if probabilities else None
         return logits.argmax(1).tolist(), chances
+
+    def json_type(self) -> Any:
+        return int
 
     def _texts(self, reading: Reading) -> list[pl.Series]:
         return [reading.table[name].as_written().texts() for name in self.choices]

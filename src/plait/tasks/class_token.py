@@ -32,9 +32,11 @@ class ClassToken(Prompted, Classify):
     def learn(self, training: Sequence[Reading]) -> None:
         self.borrow(training)
         super().learn(training)
-        self.first_class, *_ = text_of(training[0]).lend_tokens(
-            [key.replace("_", " ") for key in self.keys()]
-        )
+        if self._earlier and self._earlier.labels == self.labels:
+            self.first_class = self._earlier.first_class
+        else:  # a task's tokens lie in a row, so with new labels all start again from their words
+            meanings = [key.replace("_", " ") for key in self.keys()]
+            self.first_class = text_of(training[0]).lend_tokens(meanings)[0]
 
     def views(self, reading: Reading) -> dict[str, View]:
         prompts = self.prompts(reading, 1)

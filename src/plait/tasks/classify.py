@@ -65,6 +65,12 @@ class Classify(Labelled):
     def probabilities(self, outputs: Ragged) -> list[Any]:
         return self.by_label(self.chances(outputs.values))
 
+    def decisions(self, outputs: np.ndarray) -> np.ndarray:
+        return self.predicted(outputs)
+
+    def json_type(self) -> Any:
+        return self.label_type()
+
     def predicted(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(1)
 

@@ -11,7 +11,7 @@ IMPOSSIBLE = -1e4
 
 
 class CRF(nn.Module):
-    """A head that scores each word's tags, and each tag after each other. The last stands for both ends."""
+    """A head that scores each word's tags, and each tag after each other. The first stands for both ends."""
 
     def __init__(self, emissions: nn.Module, tags: int) -> None:
         super().__init__()
@@ -34,13 +34,13 @@ class CRF(nn.Module):
         places, sizes = by_time(counts)
         first, *later = scores.index_select(0, send(places, scores.device)).split(sizes)
 
-        top = self.transitions[:-1, :-1].detach().max()
-        chances, ended = (self.transitions[:-1, :-1] - top).exp(), []
-        sums = first + self.transitions[-1, :-1]
+        top = self.transitions[1:, 1:].detach().max()
+        chances, ended = (self.transitions[1:, 1:] - top).exp(), []
+        sums = first + self.transitions[0, 1:]
         for words in later:
             sums, over = sums.tensor_split([len(words)])
             ended.append(over)
             peak = sums.detach().amax(-1, keepdim=True)
             sums = ((sums - peak).exp() @ chances).log() + (peak + top) + words
-        totals = (torch.cat([sums, *reversed(ended)]) + self.transitions[:-1, -1]).logsumexp(-1)
+        totals = (torch.cat([sums, *reversed(ended)]) + self.transitions[1:, 0]).logsumexp(-1)
         return totals.index_select(0, send(np.argsort(places[: len(counts)]), scores.device))

@@ -70,7 +70,7 @@ class Scheme:
         """0 where a tag may follow another, and minus infinity where it would be a stray."""
         may_start = np.where(_needs_open(self.roles), -np.inf, 0)
         carries_on = _is_open(self.roles)[:, None] & (self.types[:, None] == self.types)
-        return np.pad(np.vstack([np.where(carries_on, 0, may_start), may_start]), ((0, 0), (0, 1)))
+        return np.pad(np.vstack([may_start, np.where(carries_on, 0, may_start)]), ((0, 0), (1, 0)))
 
 
 def _is_open(roles: np.ndarray) -> np.ndarray:

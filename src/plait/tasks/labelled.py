@@ -59,17 +59,20 @@ class Labelled(TaskKind):
     def cells(self, column: Column) -> Cells: ...
 
     def learn_labels(self, columns: Sequence[Column]) -> None:
+        """A continued task's labels keep their places, and new ones follow."""
         found: dict[str, Label] = {}
+        earlier = {label_key(label): label for label in self._earlier.labels} if self._earlier else {}
         mapped = {label_key(label): label for label in self.label_map.values() if label is not None}
         for column in columns:
             written = column.written() | mapped
             keys = self._mapped(column).keys.drop_nulls().unique()
             found = {key: written.get(key, key) for key in keys} | found
         if not self.labels:
-            self._refuse_twins(columns, sorted(found))
+            self._refuse_twins(columns, [*earlier, *sorted(found.keys() - earlier.keys())])
             self.labels = [found[key] for key in sorted(found)]
         if len(set(self.keys())) < len(self.labels):
             raise PlaitError("`labels` names a label twice.")
+        self.labels = [*earlier.values(), *(own for own in self.labels if label_key(own) not in earlier)]
         for key in sorted(found.keys() - set(self.keys())):
             raise self._error(
                 columns, key, f"{excerpt(key)} is not in `labels`. {suggestion(key, self.keys())}"
@@ -138,6 +141,9 @@ class Labelled(TaskKind):
 
     def by_label(self, values: np.ndarray) -> list[dict[Any, float]]:
         return [dict(zip(self.labels, row, strict=True)) for row in values.tolist()]
+
+    def label_type(self) -> Any:
+        return Literal[tuple(self.labels)]
 
     def label(self, number: int) -> Label:
         return self.labels[number] if number >= 0 else "(a label that training never had)"

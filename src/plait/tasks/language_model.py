@@ -69,6 +69,8 @@ class LanguageModel(Writing):
             reading.note(f"of {cut:,} long prompts, the model reads the last {room:,} tokens")
         lengths = np.minimum(lengths, room)
         read = whole.cut(np.arange(len(whole)), whole.lengths - lengths, lengths)
+        if sampling.max_tokens and (lengths + wanted > text.max_length).any():
+            reading.note(f"prompt and continuation end at {text.max_length:,} tokens (model.text.max_length)")
         added = self.continued(head, read, wanted, sampling)
         return [f"{prompt}{more}" for prompt, more in zip(prompts.strings(), added, strict=True)]
 

@@ -117,6 +117,12 @@ class Multilabel(Labelled):
     def probabilities(self, outputs: Ragged) -> list[Any]:
         return self.by_label(sigmoid(outputs.values))
 
+    def decisions(self, outputs: np.ndarray) -> np.ndarray:
+        return self._chosen(outputs)
+
+    def json_type(self) -> Any:
+        return list[self.label_type()]  # type: ignore[misc]
+
     def _names(self, flags: np.ndarray) -> list[Any]:
         return [self.labels[number] for number in flags.nonzero()[0]]
 

@@ -31,6 +31,10 @@ class Ordinal(Classify):
     def learn_labels(self, columns: Sequence[Column]) -> None:
         given = bool(self.labels)
         super().learn_labels(columns)
+        if self._earlier:
+            if len(self.labels) > len(self._earlier.labels):
+                raise PlaitError("an ordinal task cannot gain ranks. Give it a new name, for a new head.")
+            return
         try:
             self.labels = self.labels if given else sorted(self.labels, key=float)
         except ValueError:

@@ -35,14 +35,16 @@ class Prompted(Tokens):
         self.require_decoder(text)
         text.lend_head()
         if self.template is None:
-            (self.token,) = text.lend_tokens([f"{self.target}:"])
+            self.token = (self._earlier and self._earlier.token) or text.lend_tokens([f"{self.target}:"])[0]
             return
         if not (names := placeholders(self.template)):
             raise PlaitError("template: it names no input. Put a column's name in braces.")
         inputs = [list(reading.columns.get("text", ())) for reading in training]
         for columns in inputs[:1] if len(names) == 1 == max(map(len, inputs)) else inputs:
             for name in set(names) - set(columns):  # a lone text may go by another name in later datasets
-                raise PlaitError(f"template: {name!r} is no text input. {suggestion(name, columns)}")
+                raise PlaitError(
+                    f"template: {name!r} is no input of the kind `text`. {suggestion(name, columns)}"
+                )
 
     def prompts(self, reading: Reading, reserved: np.ndarray | int) -> Ragged:
         """Each row's prompt, with room for so many more tokens."""

@@ -52,6 +52,8 @@ class Regress(TaskKind):
         mean = np.average(targets.values, axis=0, weights=targets.weights)
         deviation = np.sqrt(np.average((targets.values - mean) ** 2, axis=0, weights=targets.weights))
         self.mean, self.deviation = mean.tolist(), np.where(deviation > 0, deviation, 1.0).tolist()
+        if self._earlier:  # whose head has learnt on its scale
+            self.mean, self.deviation = self._earlier.mean, self._earlier.deviation
 
     def build_head(self, width: int) -> nn.Module:
         from plait.tasks.layers import linear_head
@@ -93,6 +95,12 @@ class Regress(TaskKind):
     def decode(self, outputs: Ragged) -> list[Any]:
         values = self._values(outputs.values)
         return (values[:, 0] if values.shape[1] == 1 else values).tolist()
+
+    def json_type(self) -> Any:
+        return float if len(self.mean) == 1 else list[float]
+
+    def output_scale(self) -> tuple[list[float], list[float]]:
+        return ([1.0], np.log(self.mean).tolist()) if self.loss == "poisson" else (self.deviation, self.mean)
 
     def _values(self, outputs: np.ndarray) -> np.ndarray:
         if self.loss == "poisson":

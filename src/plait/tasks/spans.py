@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 import regex
+from pydantic import create_model
 
 from plait.data.column import Column
 from plait.data.formats.objects import series_of
@@ -65,8 +66,23 @@ class Spans(Tagging):
         parsed = [_parse(column) for column in columns]
         self.learn_labels([_labels(*pair) for pair in zip(columns, parsed, strict=True)])
         self.require_labels(training, self.labels)
-        if self.overlap is None:
-            self.overlap = any(_overlap(row or ()) for rows in parsed for row in rows)
+        if any(
+            reading.columns.get("text", {}).get(name, pl.Series()).dtype == pl.List
+            for reading in training
+            for name in reading.kinds
+        ):
+            raise PlaitError(
+                "spans count characters, so they need the input kind `text`. For words, use `tag`."
+            )
+        overlapping = [
+            (c, n)
+            for c, rows in zip(columns, parsed, strict=True)
+            for n, row in enumerate(rows)
+            if _overlap(row or ())
+        ]
+        for column, row in overlapping[:1] if self.overlap is False else ():
+            raise column.error(row, "its spans overlap, which `overlap: false` cannot learn.")
+        self.overlap = bool(self.overlap or overlapping)
 
     def views(self, reading: Reading) -> dict[str, View]:
         return {"text": texts_of(reading).per_word(_atoms(reading)[0])}
@@ -125,6 +141,10 @@ class Spans(Tagging):
             found[row].append(span._asdict() | {"confidence": confidence})
         return found, None
 
+    def json_type(self) -> Any:
+        fields = {"start": int, "end": int, "label": self.label_type(), "text": str, "confidence": float}
+        return list[create_model("Span", **fields)]  # type: ignore[misc]
+
     def _layers(self) -> int:
         return len(self.labels) if self.overlap else 1
 
@@ -149,10 +169,8 @@ class Spans(Tagging):
 
 
 def _strings(reading: Reading) -> list[str]:
-    values = texts_of(reading).fields[0].values
-    if values.dtype != pl.String:
-        raise PlaitError("spans count characters, so they need the input kind `text`. For words, use `tag`.")
-    return values.to_list()
+    """Words, which come only for prediction, are joined by spaces."""
+    return texts_of(reading).fields[0].strings.to_list()
 
 
 def _atoms(reading: Reading) -> tuple[Ragged, Ragged]:

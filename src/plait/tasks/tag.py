@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from plait.data.column import Column
+from plait.data.formats.conllu import PerWord
 from plait.errors import PlaitError
 from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
@@ -101,10 +102,13 @@ class Tag(Tagging):
 
     def decode(self, outputs: Ragged) -> list[Any]:
         tags = Ragged(self._tags(outputs), outputs.lengths)
-        return [[self.labels[number] for number in row] for row in tags.rows()]
+        return [PerWord(self.labels[number] for number in row) for row in tags.rows()]
 
     def probabilities(self, outputs: Ragged) -> list[Any]:
         return [self.by_label(row) for row in Ragged(self.chances(outputs), outputs.lengths).rows()]
+
+    def json_type(self) -> Any:
+        return list[self.label_type()]  # type: ignore[misc]
 
     def _scheme(self) -> Scheme | None:
         return Scheme.of(self.keys())

@@ -43,6 +43,9 @@ class Tagging(Labelled):
     def tag_losses(self, head: Any, scores: Tensor, tags: Tensor, counts: np.ndarray) -> Tensor:
         return head.losses(scores, tags, counts) if self.crf else self.cross_entropy(scores, tags)
 
+    def decisions(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.argmax(1)
+
     def read_head(self, head: Any) -> None:
         self.transitions = head.transitions.tolist() if self.crf else []
 

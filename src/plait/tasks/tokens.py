@@ -25,6 +25,7 @@ class Tokens(TaskKind):
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     cutoff: NonNegativeFloat = 0.0
 
+    portable: ClassVar[bool] = False
     weighs: ClassVar[bool] = True
 
     def modality(self) -> str:
@@ -61,6 +62,9 @@ class Tokens(TaskKind):
 
 class Writing(Tokens):
     """A kind that `model.generate` can run."""
+
+    def json_type(self) -> Any:
+        return str
 
     @abstractmethod
     def write(self, head: Any, reading: Reading, sampling: Sampling) -> list[str]: ...

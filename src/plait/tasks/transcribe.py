@@ -30,6 +30,7 @@ class Transcribe(TaskKind):
     label_map: dict[Key, str] = {}
     """Replaces whole transcripts as they are read."""
 
+    portable: ClassVar[bool] = False
     weighs: ClassVar[bool] = True
     learnt: ClassVar = ("symbols",)
     symbols: list[str] = []
@@ -39,7 +40,8 @@ class Transcribe(TaskKind):
 
     def learn(self, training: Sequence[Reading]) -> None:
         texts = (text for reading in training for text in self._transcripts(reading) if text)
-        self.symbols = sorted({symbol for text in texts for symbol in self._split(text)})
+        found = sorted({symbol for text in texts for symbol in self._split(text)})
+        self.symbols = list(dict.fromkeys([*(self._earlier.symbols if self._earlier else ()), *found]))
         self.require_labels(training, self.symbols)
 
     def views(self, reading: Reading) -> dict[str, View]:
@@ -104,6 +106,9 @@ class Transcribe(TaskKind):
 
     def decode(self, outputs: Ragged) -> list[Any]:
         return self._texts(Ragged(outputs.values.argmax(1), outputs.lengths))
+
+    def json_type(self) -> Any:
+        return str
 
     def describe(self) -> str:
         return f"{self.kind}, {len(self.symbols):,} {self.unit}s"

@@ -1,6 +1,5 @@
 """CoNLL: a word a line, and a blank line after each sentence."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,35 +8,41 @@ from pathlib import Path
 
 import polars as pl
 
-from plait.data.formats import Contents
+from plait.data.formats import Contents, in_parts
 from plait.errors import PlaitError, excerpt
-from plait.files import read_text
+from plait.files import lines_of
 
 Block = list[tuple[int, str]]  # lines, with their numbers
 
 # "#" and "#tag" are words, so only "# key = value" can be a comment.
 NOT_A_WORD = re.compile(r"-DOCSTART-|# [\w. ]+ = [^\t]*$")
+# Where tabs separate the fields, a word may hold spaces.
+TABBED, SPACED = re.compile(r"[^\t]+").findall, re.compile(r"[^ \t]+").findall
 
 
-def read_conll(path: Path, names: Sequence[str] | None) -> Contents:
-    blocks = [
-        [(number, line) for number, line in block if not NOT_A_WORD.match(line)] for block in blocks_of(path)
-    ]
-    blocks = [block for block in blocks if block]
-    lines = [line for block in blocks for _, line in block]
-    # Where tabs separate the fields, a word may hold spaces.
-    tabbed = 2 * sum("\t" in line for line in lines) >= len(lines)
-    fields = re.compile(r"[^\t]+" if tabbed else r"[^ \t]+").findall
-    names = names or _default_names(Counter(len(fields(line)) for line in lines))
-    sentences = [
-        [checked(fields(line), len(names), path, number) for number, line in block] for block in blocks
-    ]
-    return list_columns(sentences, names), [block[0][0] for block in blocks]
+def read_conll(path: Path, names: Sequence[str] | None, size: int | None) -> Iterator[Contents]:
+    shapes = Counter(
+        ("\t" in line, len(TABBED(line)), len(SPACED(line)))
+        for block in _sentences(path)
+        for _, line in block
+    )
+    tabbed = 2 * sum(count for shape, count in shapes.items() if shape[0]) >= shapes.total()
+    fields, widths = TABBED if tabbed else SPACED, Counter[int]()
+    for shape, count in shapes.items():
+        widths[shape[1 if tabbed else 2]] += count
+    names = names or _default_names(widths)
+    for blocks in in_parts(_sentences(path), size):
+        sentences = [[checked(fields(line), len(names), path, n) for n, line in block] for block in blocks]
+        yield list_columns(sentences, names), [block[0][0] for block in blocks]
+
+
+def _sentences(path: Path) -> Iterator[Block]:
+    return filter(None, ([own for own in block if not NOT_A_WORD.match(own[1])] for block in blocks_of(path)))
 
 
 def blocks_of(path: Path) -> Iterator[Block]:
     """The runs of lines that are not blank."""
-    lines = (line.rstrip(" \t\n") for line in io.StringIO(read_text(path), newline=None))
+    lines = (line.rstrip(" \t\n") for line in lines_of(path))
     for filled, block in groupby(enumerate(lines, 1), key=lambda numbered: bool(numbered[1].strip())):
         if filled:
             yield list(block)

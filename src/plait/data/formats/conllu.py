@@ -3,20 +3,65 @@
 The `conllu` library keeps no line numbers, and silently shifts the columns of a line that lacks a field.
 """
 
+import json
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from plait.data.formats import Contents
+from plait.data.formats import Contents, in_parts
 from plait.data.formats.conll import blocks_of, checked, list_columns
+from plait.errors import PlaitError
 
 NAMES = ["form", "lemma", "upos", "xpos", "feats", "head", "deprel"]  # between the id and the last two fields
 NOT_A_WORD = re.compile(r"#|\d+[-.]\d+\t")  # comments, ranges such as 3-4 and empty nodes such as 8.1
 
 
-def read_conllu(path: Path) -> Contents:
-    sentences, lines = [], []
-    for block in blocks_of(path):
-        if words := [(number, line) for number, line in block if not NOT_A_WORD.match(line)]:
-            sentences.append([checked(line.split("\t"), 10, path, number)[1:] for number, line in words])
-            lines.append(words[0][0])
-    return list_columns(sentences, NAMES), lines
+def read_conllu(path: Path, size: int | None) -> Iterator[Contents]:
+    words = ([own for own in block if not NOT_A_WORD.match(own[1])] for block in blocks_of(path))
+    for blocks in in_parts(filter(None, words), size):
+        sentences = [[checked(line.split("\t"), 10, path, n)[1:] for n, line in block] for block in blocks]
+        yield list_columns(sentences, NAMES), [block[0][0] for block in blocks]
+
+
+def write_conllu(rows: Iterable[dict[str, Any]], path: Path) -> None:
+    """Tags go to the field of their task's name, or else to MISC. All else becomes comments."""
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for number, row in enumerate(rows, 1):
+            if (key := next((name for name in ("form", "words") if row.get(name)), None)) is None:
+                raise PlaitError(f"CoNLL-U needs a `tag` task and words to tag, and row {number:,} has none.")
+            words = row[key]
+            lists = {name: own for name, own in row.items() if name != key and _is_per_word(own, len(words))}
+            for name in (name for name in row if name != key and name not in lists):
+                value = (
+                    row[name]
+                    if isinstance(row[name], str)
+                    else json.dumps(row[name], ensure_ascii=False, default=str)
+                )
+                file.write(f"# {_field(name)} = {_field(value)}\n")
+            for n, word in enumerate(words):
+                fields = [_field(lists[name][n]) if name in lists else "_" for name in NAMES[1:]]
+                others = (
+                    f"{_misc(name)}={_misc(own[n])}" for name, own in lists.items() if name not in NAMES[1:]
+                )
+                file.write(
+                    "\t".join([str(n + 1), _field(word), *fields, "_", "|".join(others) or "_"]) + "\n"
+                )
+            file.write("\n")
+
+
+def _is_per_word(value: Any, count: int) -> bool:
+    return isinstance(value, PerWord) and len(value) == count
+
+
+def _field(value: Any) -> str:
+    """No text may end a field or a line."""
+    return " ".join(str("" if value is None else value).split()) or "_"
+
+
+def _misc(value: Any) -> str:
+    return _field(value).replace("|", "\\p")  # as the format's guidelines write it
+
+
+class PerWord(list[Any]):
+    """A list that has a value for each word, where another only happens to be as long."""

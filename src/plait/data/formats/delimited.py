@@ -1,21 +1,20 @@
 """CSV and TSV. Every cell stays text, and the columns that the caller wants decide the layout."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from plait.data.formats import Contents
+from plait.data.formats import Contents, in_parts
 from plait.data.table import folded
 from plait.errors import PlaitError, excerpt
-from plait.files import read_text
+from plait.files import lines_of
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"
@@ -33,27 +32,29 @@ class Layout:
     separator: str
     first_line: int = 1
     spaced: bool = False  # a space follows each separator
+    quotes: bool = True
 
 
-def read_delimited(path: Path, separator: str, wanted: Sequence[str], names: list[str] | None) -> Contents:
+def read_delimited(
+    path: Path, separator: str, wanted: Sequence[str], names: list[str] | None, size: int | None
+) -> Iterator[Contents]:
     """`separator` is the one that the format implies. `names` stand in for a header."""
     csv.field_size_limit(2**31 - 1)
-    lines = io.StringIO(read_text(path), newline="").readlines()
-    samples = {
-        candidate: list(_parse(path, lines[:SAMPLE_LINES], Layout(candidate), strict=False))
-        for candidate in separator + SEPARATORS
-    }
+    top = list(islice(lines_of(path, newline=""), SAMPLE_LINES))
+    samples = {own: list(_parse(path, Layout(own), top, strict=False)) for own in separator + SEPARATORS}
     if not samples[separator]:
-        return [pl.Series(name, [], dtype=pl.String) for name in names or []], []
+        yield [pl.Series(name, [], dtype=pl.String) for name in names or []], []
+        return
     layout, width = _headless_layout(samples, len(names)) if names else _header_layout(samples, wanted)
     if layout.separator == "\t":
-        rows = _parse_tabbed(path, lines, layout, width)
-    else:  # with one column there is nothing to separate, so commas are text
-        rows = list(_parse(path, lines, layout if width > 1 else replace(layout, separator=NO_SEPARATOR)))
-    header = names or rows.pop(0).cells
-    if width > 1:  # files joined end to end repeat their header
-        rows = [row for row in rows if row.cells != header]
-    return _columns(path, header, rows), [row.line for row in rows]
+        layout = replace(layout, quotes=_has_quoted_cells(path, layout, width))
+    elif width == 1:  # there is nothing to separate, so commas are text
+        layout = replace(layout, separator=NO_SEPARATOR)
+    rows = _parse(path, layout)
+    header = names or next(rows).cells
+    # Files joined end to end repeat their header.
+    for part in in_parts((row for row in rows if width == 1 or row.cells != header), size):
+        yield _columns(path, header, part), [row.line for row in part]
 
 
 def _header_layout(samples: dict[str, list[Row]], wanted: Sequence[str]) -> tuple[Layout, int]:
@@ -86,15 +87,13 @@ def _is_spaced(cells: list[str]) -> bool:
     return len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
 
 
-def _parse(
-    path: Path, lines: list[str], layout: Layout, *, quotes: bool = True, strict: bool = True
-) -> Iterator[Row]:
-    """The rows that are not blank."""
+def _parse(path: Path, layout: Layout, lines: list[str] | None = None, strict: bool = True) -> Iterator[Row]:
+    """The rows that are not blank, of the whole file or of these `lines`."""
     reader = csv.reader(
-        lines[layout.first_line - 1 :],
+        islice(lines_of(path, newline="") if lines is None else lines, layout.first_line - 1, None),
         delimiter=layout.separator,
         skipinitialspace=layout.spaced,
-        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+        quoting=csv.QUOTE_MINIMAL if layout.quotes else csv.QUOTE_NONE,
         strict=strict,
     )
     line = layout.first_line
@@ -106,36 +105,29 @@ def _parse(
     except csv.Error:
         raise PlaitError(
             f"{path} line {line}: a quote opens a cell but does not close at its end, in "
-            f"{excerpt(lines[line - 1].rstrip())}. "
+            f"{excerpt(next(islice(lines_of(path), line - 1, None)).rstrip())}. "
             'Put the whole cell in quotes, and write "" for each quote in it.'
         ) from None
 
 
-def _parse_tabbed(path: Path, lines: list[str], layout: Layout, width: int) -> list[Row]:
+def _has_quoted_cells(path: Path, layout: Layout, width: int) -> bool:
     """Some programs quote the cells of a TSV file; in the files of others, a quote is just a character."""
-    literal = list(_parse(path, lines, layout, quotes=False))
-    if all(len(row.cells) == width for row in literal) and not all(
-        WELL_QUOTED.fullmatch(cell) for row in literal for cell in row.cells if '"' in cell
-    ):
-        if width == 1:
-            _refuse_paired_quotes(path, lines, layout)
-        return literal
-    with suppress(PlaitError):
-        return list(_parse(path, lines, layout))
-    return literal
-
-
-def _refuse_paired_quotes(path: Path, lines: list[str], layout: Layout) -> None:
-    """With one column, no count of tabs tells a quoted line break from two stray quotes."""
-    quoted: list[Row] = []
-    with suppress(PlaitError):
-        quoted = list(_parse(path, lines, layout))
-    for line, cells in quoted:
-        if "\n" in cells[0]:
-            raise PlaitError(
-                f"{path} line {line} opens a quote that closes on a later line, so this may be one row or "
-                "several. Set `format: csv` if it is one, or else add a second column."
-            )
+    even, stray = True, False
+    for _, cells in _parse(path, replace(layout, quotes=False)):
+        even &= len(cells) == width
+        stray = stray or not all(WELL_QUOTED.fullmatch(cell) for cell in cells if '"' in cell)
+    try:
+        broken = min((line for line, cells in _parse(path, layout) if "\n" in cells[0]), default=None)
+    except PlaitError:
+        return False
+    if (
+        even and stray and width == 1 and broken
+    ):  # no count of tabs tells a quoted break from two stray quotes
+        raise PlaitError(
+            f"{path} line {broken} opens a quote that closes on a later line, so this may be one row or "
+            "several. Set `format: csv` if it is one, or else add a second column."
+        )
+    return not (even and stray)
 
 
 def _columns(path: Path, header: list[str], rows: list[Row]) -> list[pl.Series]:

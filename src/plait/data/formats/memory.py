@@ -12,6 +12,15 @@ from plait.errors import PlaitError, excerpt, listing
 
 
 def read_memory(source: Any, name: str) -> Contents:
+    try:
+        return _columns(source, name), None
+    except UnicodeEncodeError:
+        raise PlaitError(
+            f"{name} has a string with half of a surrogate pair, which is no Unicode text."
+        ) from None
+
+
+def _columns(source: Any, name: str) -> list[pl.Series]:
     classes = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(source).__mro__}
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         columns = source.lazy().collect().get_columns()
@@ -33,7 +42,7 @@ def read_memory(source: Any, name: str) -> Contents:
             f"{name} is of type {type(source).__name__}. Pass a path, a dict of lists, a list of dicts, "
             "or a pandas, Polars, Arrow or `datasets` table."
         )
-    return columns, None
+    return columns
 
 
 def _from_pandas(frame: Any) -> list[pl.Series]:
@@ -86,4 +95,6 @@ def _from_records(records: Sequence[Any], name: str) -> list[pl.Series]:
     for number, record in enumerate(records, 1):
         if not isinstance(record, Mapping):
             raise PlaitError(f"{name} row {number} is {excerpt(record)}. Give a dict of column: value.")
+    if records and not any(records):
+        raise PlaitError(f"{name} has only empty rows. Give each a dict of column: value.")
     return columns_of(records)

@@ -1,31 +1,34 @@
 """Plain text, as one column called `text`."""
 
-import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
-from plait.data.formats import Contents
-from plait.files import read_text
+from plait.data.formats import Contents, in_parts
+from plait.files import lines_of
 
 Unit = Literal["line", "paragraph", "block", "file"]
 
 BLOCK = 1000  # characters: about 250 tokens
-PATTERNS = {
-    "line": r"\S.*",
-    "paragraph": r"\S.*(?:\n[^\S\n]*+\S.*)*+",
-    # As many whole lines as fit, or else one long line.
-    "block": rf"(?s:\S.{{0,{BLOCK - 1}}})$|\S.*",
-    "file": r"(?s:\S.*)",
-}
 
 
-def read_plain_text(path: Path, unit: Unit) -> Contents:
-    content = re.sub(r"\r\n?", "\n", read_text(path))
-    texts, lines, line, position = [], [], 1, 0
-    for match in re.finditer(f"^[^\\S\\n]*+(?:{PATTERNS[unit]})", content, re.MULTILINE):
-        line, position = line + content.count("\n", position, match.start()), match.start()
-        texts.append(match[0].rstrip())
-        lines.append(line)
-    return [pl.Series("text", texts, dtype=pl.String)], lines
+def read_plain_text(path: Path, unit: Unit, size: int | None) -> Iterator[Contents]:
+    for part in in_parts(_units(path, unit), size):
+        yield [pl.Series("text", [text for _, text in part], dtype=pl.String)], [line for line, _ in part]
+
+
+def _units(path: Path, unit: Unit) -> Iterator[tuple[int, str]]:
+    """Each with its first line's number. None starts or ends with a blank line."""
+    first, held, length = 0, list[str](), 0
+    for number, line in enumerate(lines_of(path), 1):
+        ended = {"line": True, "paragraph": line.isspace(), "block": length + len(line.rstrip()) > BLOCK}
+        if held and ended.get(unit):
+            yield first, "".join(held).rstrip()
+            held, length = [], 0
+        if held or not line.isspace():
+            first, length = first if held else number, length + len(line)
+            held.append(line)
+    if held:
+        yield first, "".join(held).rstrip()

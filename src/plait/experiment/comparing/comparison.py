@@ -1,10 +1,12 @@
 """Trains every arm on every seed, and says what the results show."""
 
+import io
 import math
 import os
 import re
 import zlib
 from collections.abc import Mapping, Sequence
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from statistics import median
@@ -21,12 +23,13 @@ from plait.experiment.comparing import grouping, measuring, verdict
 from plait.experiment.config import load_config
 from plait.experiment.experiment import Experiment
 from plait.experiment.training import train_experiment
-from plait.files import replacing, write_json
+from plait.files import remove, replacing, write_json
 from plait.report import write_report
 
 SHARED, ALONE = "shared", "alone"
 RECORD = "comparison.json"
 AFFINITY_SAMPLES = 12
+UNTESTED = "# UNTESTED: a group that the tasks' affinities suggest. Train it and compare."
 
 
 def compare(
@@ -48,24 +51,24 @@ def compare(
     for name, own in {SHARED: (), **arms}.items():
         with within(f"arm {name!r}") if own else within("compare"), quietly(name != SHARED):
             experiments[name] = Experiment(load_config(config, [*overrides, *own]))
-    comparison = Comparison(experiments, folder, seeds, restart)
-    comparison.train()
-    write_json(folder / RECORD, result := comparison.result())
-    write_report(folder)
+    comparison = Comparison(experiments, folder, seeds)
+    for path in (
+        [folder / RECORD, *folder.glob("*/seed-*"), *folder.glob(f"{ALONE}/*/seed-*")] if restart else ()
+    ):
+        if path.name == RECORD or Run(path).read_record():  # all at once, so that the new one can resume
+            remove(path)
+    for number in range(seeds):
+        comparison.train(number)
+        if number:  # an interrupted comparison is a whole one with fewer seeds
+            write_json(folder / RECORD, result := comparison.result())
+            write_report(folder)
     return result
 
 
 class Comparison:
-    def __init__(
-        self, experiments: Mapping[str, Experiment], folder: Path, seeds: int, restart: bool
-    ) -> None:
-        self.experiments, self.shared, self.folder, self.restart = (
-            experiments,
-            experiments[SHARED],
-            folder,
-            restart,
-        )
-        self.seeds = [self.shared.config.train.seed + number for number in range(seeds)]
+    def __init__(self, experiments: Mapping[str, Experiment], folder: Path, seeds: int) -> None:
+        self.experiments, self.shared, self.folder = experiments, experiments[SHARED], folder
+        self.seeds, self.planned = list[int](), seeds
         workload = self.shared.new_workload()
         trained, self.goals = workload.trained_tasks(), dict[str, Goal](workload.goals)
         held = {
@@ -88,28 +91,30 @@ class Comparison:
                 raise PlaitError(
                     f"arm {name!r} changes {listing(sorted(changed))}. Keep the held-out rows the same."
                 )
+            for task in self.tasks:
+                if (
+                    task not in own.config.tasks
+                    or own.config.tasks[task].metric != self.shared.config.tasks[task].metric
+                ):
+                    raise PlaitError(f"arm {name!r} changes the metric of {task!r}. Set that for all arms.")
         self.runs: dict[str, list[Run]] = {name: [] for name in [*experiments, ALONE]}
         self.measures: dict[str, list[list[dict[str, Any]]]] = {
             name: [] for name in self.runs
         }  # by seed and run
 
-    def train(self) -> None:
-        """Seed by seed, so that an interrupted comparison is a whole one with fewer seeds."""
-        for number, seed in enumerate(self.seeds):
-            for name, experiment in self.experiments.items():
-                own = experiment.restricted(
-                    list(experiment.config.tasks), seed=experiment.config.train.seed + number
-                )
-                self.measures[name].append([self._run(name, f"{name}/seed-{seed}", own)])
-            last = [line for line in self.runs[SHARED][-1].lines() if line["split"] == "train"][-1]
-            self.measures[ALONE].append(
-                [
-                    self._run(
-                        ALONE, f"{ALONE}/{_folder_name(task)}/seed-{seed}", self._alone(task, seed, last)
-                    )
-                    for task in self.tasks
-                ]
+    def train(self, number: int) -> None:
+        """Every run of one seed."""
+        self.seeds.append(seed := self.shared.config.train.seed + number)
+        for name, experiment in self.experiments.items():
+            own = experiment.restricted(
+                list(experiment.config.tasks), seed=experiment.config.train.seed + number
             )
+            self.measures[name].append([self._run(name, f"{name}/seed-{seed}", own)])
+        last = self.runs[SHARED][-1].lines()[-1]
+        alone = {
+            f"{ALONE}/{_folder_name(task)}/seed-{seed}": self._alone(task, seed, last) for task in self.tasks
+        }
+        self.measures[ALONE].append([self._run(ALONE, name, own) for name, own in alone.items()])
 
     def result(self) -> dict[str, Any]:
         tasks = {
@@ -141,26 +146,34 @@ class Comparison:
         }
 
     def _run(self, arm: str, name: str, experiment: Experiment) -> dict[str, Any]:
-        total = len(self.seeds) * (len(self.experiments) + len(self.tasks))
+        from plait.engine.mixture import Mixture
+        from plait.engine.parts import keep_what_applies
+
+        total = self.planned * (len(self.experiments) + len(self.tasks))
         say(f"\nRun {sum(map(len, self.runs.values())) + 1} of {total}: {name}", style="bold")
-        experiment.config.train.keep_checkpoints = 1
+        options = experiment.config.train
         with opened(self.folder / name) as run:
             with quietly():  # what it says of the data has been said
                 workload = experiment.new_workload()
-            options = experiment.config.train
+            options.keep_checkpoints, restart = 1, False
+            if arm == ALONE:  # its length follows the shared model's, which may have been extended
+                keep_what_applies(options, workload)
+                restart = (
+                    run.read_record().get("identity", {}).get("datasets") != experiment.dataset_identity()
+                )
             if arm == SHARED and options.affinity_every is None and not options.shard:
-                from plait.engine.mixture import Mixture
-
                 steps = Mixture(workload.drawn_sources(), options).steps
-                options.affinity_every = max(steps // AFFINITY_SAMPLES, 1) if not self.runs[SHARED] else 0
-            train_experiment(experiment, workload, run, restart=self.restart)
+                options.affinity_every = 0 if self.runs[SHARED] else max(steps // AFFINITY_SAMPLES, 1)
+            train_experiment(experiment, workload, run, restart=restart)
             self.runs[arm].append(run)
-            return measuring.remembered(run) or measuring.measure(run, workload)
+            return measuring.remembered(run) or measuring.measure(run, workload, options.micro_batch_size)
 
     def _alone(self, task: str, seed: int, last: Mapping[str, Any]) -> Experiment:
         """It draws as many rows of each of its datasets as the shared model had by its `last` log line."""
         shared = self.shared.config.train
-        experiment = self.shared.restricted([task], seed=seed, mixing="interleaved", sampler=Proportional())
+        experiment = self.shared.restricted(
+            [task], seed=seed, batch_size=shared.batch_size, mixing="interleaved", sampler=Proportional()
+        )
         steps = 0.0
         for name, dataset in experiment.config.datasets.items():
             if "train" in (tables := experiment.tables[name]):
@@ -177,6 +190,11 @@ class Comparison:
         options.eval_every = shared.eval_every and math.ceil(shared.eval_every * steps / last["step"])
         return experiment
 
+    def _drawn(self, arm: str, task: str) -> int:
+        return sum(
+            run.lines()[-1]["datasets"].get(n, 0) for run in self.runs[arm] for n in self.goals[task].datasets
+        )
+
     def _task(self, task: str) -> dict[str, Any]:
         scores = {
             name: [run["tasks"][task] for runs in seeds for run in runs if task in run["tasks"]]
@@ -191,6 +209,8 @@ class Comparison:
                 )
             arms[name] = verdict.summary(own) | verdict.difference(own, alone, merit)
             if name != SHARED:
+                if not math.isclose(self._drawn(name, task), self._drawn(SHARED, task), rel_tol=0.2):
+                    arms[name]["verdict"] = "other passes"  # than the lone model had, so no fair comparison
                 arms[name]["against_shared"] = verdict.difference(own, scores[SHARED], merit)
         return {
             "metric": goal.metric,
@@ -201,13 +221,23 @@ class Comparison:
         }
 
     def _suggest(self, hurt: Sequence[str], cosines: Mapping[str, Any]) -> dict[str, Any]:
+        from plait.engine.parts import keep_what_applies
+
         groups, configs = grouping.groups(self.trained, hurt, cosines), []
         groups = [group for group in groups if set(group) & set(self.tasks)]  # not auxiliary losses alone
-        for number, group in enumerate(groups, 1):
-            configs.append(name := f"suggested-{number}.yaml")
-            with replacing(self.folder / name) as draft, draft.open("w", encoding="utf-8") as file:
-                file.write("# UNTESTED: a group that the tasks' affinities suggest. Train it and compare.\n")
-                YAML().dump(self.shared.restricted(group).config.dump(defaults=False), file)
+        for group in groups:
+            with quietly():
+                keep_what_applies((own := self.shared.restricted(group)).config.train, own.new_workload())
+            YAML().dump(own.config.dump(defaults=False), text := io.StringIO())
+            content = f"{UNTESTED}\n{text.getvalue()}".encode()
+            paths = (
+                self.folder / f"suggested-{number}.yaml" for number in count(1)
+            )  # a user may have edited one
+            with replacing(
+                path := next(p for p in paths if not p.exists() or p.read_bytes() == content)
+            ) as draft:
+                draft.write_bytes(content)
+            configs.append(path.name)
         return {"groups": groups, "configs": configs}
 
 
@@ -221,7 +251,9 @@ def _check(folder: Path, seeds: int, arms: Mapping[str, Any]) -> None:
             raise PlaitError(
                 f"An arm cannot be called {name!r}. Use a-z, 0-9, - and _, but not shared or alone."
             )
-    ours = any(Run(path).read_record() for path in folder.glob(f"{SHARED}/seed-*"))
+    ours = (
+        any(Run(path).read_record() for path in folder.glob(f"{SHARED}/seed-*")) or (folder / ALONE).is_dir()
+    )
     if folder.is_file() or (not ours and any(path.name != SHARED for path in folder.glob("*"))):
         raise PlaitError(f"{folder} holds something other than a comparison. Name a new folder.")
 

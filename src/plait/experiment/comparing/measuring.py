@@ -24,43 +24,32 @@ def remembered(run: Run) -> dict[str, Any] | None:
     return dict(kept) if kept["log"] == run.metrics.stat().st_size else None
 
 
-def measure(run: Run, workload: Workload) -> dict[str, Any]:
+def measure(run: Run, workload: Workload, most: int | None) -> dict[str, Any]:
     """`workload` holds the selected model. A task is scored on its test rows or, with none, on validation."""
-    crew, splits = Crew(workload), {}
-    for task, goal in workload.goals.items():
-        held = (
-            s for s in ("test", "validation") if any(workload.sources[n].rows.get(s) for n in goal.datasets)
-        )
-        splits[task] = next(held, None)
-    wanted = dict.fromkeys(
-        (name, split) for task, split in splits.items() for name in workload.goals[task].datasets if split
-    )
-
-    start, tallies = time.perf_counter(), {}
-    for name, split in wanted:
-        rows = np.arange(workload.sources[name].rows.get(split, 0))
-        tallies[name, split] = [tally_of(crew, split, name, rows[fold::FOLDS]) for fold in range(FOLDS)]
-    seconds = time.perf_counter() - start
-
-    tasks = {}
-    for task, goal in workload.goals.items():
+    crew, tasks, seconds = Crew(workload, most=most), dict[str, Any](), 0.0
+    for split in ("test", "validation"):
+        left = {task: goal for task, goal in workload.goals.items() if task not in tasks}
+        sizes = {n: workload.sources[n].rows.get(split, 0) for goal in left.values() for n in goal.datasets}
+        start = time.perf_counter()
         folds = [
-            Tally.of(parts[fold] for (_, split), parts in tallies.items() if split == splits[task])
+            Tally.of(
+                tally_of(crew, split, name, np.arange(fold, size, FOLDS)) for name, size in sizes.items()
+            )
             for fold in range(FOLDS)
         ]
-
-        def scores(left_out: int | None, task: str = task, folds: list[Tally] = folds) -> dict[str, Any]:
-            kept = Tally.of(own for fold, own in enumerate(folds) if fold != left_out)
-            return kept.scores(workload, task, brief=True) if task in kept.entries else {}
-
-        if goal.metric in (whole := scores(None)):
-            others = [scores(fold).get(goal.metric) for fold, own in enumerate(folds) if task in own.entries]
-            tasks[task] = {
-                "score": whole[goal.metric],
-                "folds": others,
-                "split": splits[task],
-                "rows": whole["rows"],
-            }
+        seconds += time.perf_counter() - start
+        for task, goal in left.items():
+            own = [fold for fold in folds if task in fold.entries]
+            if goal.metric in (whole := _scores(workload, task, own)):
+                others = [
+                    _scores(workload, task, own[:n] + own[n + 1 :]).get(goal.metric) for n in range(len(own))
+                ]
+                tasks[task] = {
+                    "score": whole[goal.metric],
+                    "folds": others,
+                    "split": split,
+                    "rows": whole["rows"],
+                }
     costs = {
         "parameters": sum(parameter.numel() for parameter in workload.module.parameters()),
         "training_seconds": run.lines()[-1]["seconds"],
@@ -68,3 +57,7 @@ def measure(run: Run, workload: Workload) -> dict[str, Any]:
     }
     write_json(run.measures, found := {"log": run.metrics.stat().st_size, "tasks": tasks, "costs": costs})
     return found
+
+
+def _scores(workload: Workload, task: str, folds: list[Tally]) -> dict[str, Any]:
+    return Tally.of(folds).scores(workload, task, brief=True) if folds else {}

@@ -14,7 +14,7 @@ from plait.inputs.base import InputKind
 from plait.inputs.hashing import uniform
 from plait.inputs.media import sound
 from plait.inputs.media.modality import Media, MediaOptions
-from plait.inputs.media.sources import Sources, first_source
+from plait.inputs.media.sources import File, Sources, first_source
 from plait.inputs.ragged import Ragged, spans
 
 if TYPE_CHECKING:
@@ -112,6 +112,7 @@ class Audio(Media):
 
 class AudioInput(InputKind):
     kind = "audio"
+    json_type = File
     modality = Audio
 
     def read(self, column: Column) -> Sources:
@@ -119,4 +120,6 @@ class AudioInput(InputKind):
 
     def claims(self, sample: Column, alone: bool) -> bool:
         source, suffix = first_source(sample)
+        if isinstance(source, np.ndarray):
+            return suffix == ".npy" and source.ndim == 1
         return suffix in (".wav", ".flac", ".ogg", ".mp3") or isinstance(source, dict)

@@ -14,7 +14,7 @@ from plait.errors import PlaitError
 from plait.inputs.base import InputKind
 from plait.inputs.media import pictures
 from plait.inputs.media.modality import Media, MediaOptions
-from plait.inputs.media.sources import Sources, first_source
+from plait.inputs.media.sources import File, Sources, first_source
 from plait.inputs.ragged import Ragged
 
 if TYPE_CHECKING:
@@ -111,6 +111,7 @@ class Image(Pictures):
 
 class ImageInput(InputKind):
     kind = "image"
+    json_type = File
     modality = Image
 
     def read(self, column: Column) -> Sources:

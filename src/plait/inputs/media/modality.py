@@ -63,6 +63,7 @@ class Reel(NamedTuple):
 
 class Media(Modality):
     options_type: ClassVar[type[MediaOptions]]
+    rows_at_once = 500
 
     def __init__(self, options: Any, learnt: dict[str, Any]) -> None:
         """`learnt` has the number of `columns`, the `width` of one's features, and the modality's own."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,7 @@ def opened(source: Any) -> Any:
     if isinstance(source, np.ndarray):
         values = _as_bytes(channels_last(source))
         return images.fromarray(values[..., 0] if values.shape[2] == 1 else values)
-    if isinstance(source, list | dict | int | float):
+    if not isinstance(source, Path | BytesIO | images.Image):
         raise PlaitError(
             "is no picture. Give a path, or an array of [height, width] or [height, width, channels]."
         )
@@ -42,6 +44,9 @@ def opened(source: Any) -> Any:
 
 def outline(source: Any) -> tuple[int, int, bool]:
     """A picture's height and width as it is shown, and whether it has colour."""
+    if isinstance(source, np.ndarray):
+        height, width, channels = channels_last(source).shape
+        return height, width, channels > 2
     image = opened(source)
     exif = image.getexif() if "exif" in image.info or image.format == "TIFF" else {}  # a PNG would be decoded
     height, width = image.size if exif.get(ORIENTATION) in ON_ITS_SIDE else image.size[::-1]
@@ -115,6 +120,8 @@ def _as_bytes(values: np.ndarray) -> np.ndarray:
     if values.dtype == np.uint16:
         return (values // 257).astype(np.uint8)
     low, high = values.min(), values.max()
-    if not 0 <= low <= high <= 255:
+    if values.dtype.kind in "bf" and -0.1 <= low <= high <= 1.1:  # scaling a picture overshoots a little
+        return np.rint(255.0 * values.clip(0, 1)).astype(np.uint8)
+    if not -0.5 < low <= high < 255.5 or (values.dtype.kind == "f" and high < 8 and (values % 1).any()):
         raise PlaitError(f"has values from {low} to {high}. Give 0 to 255, or fractions from 0 to 1.")
-    return np.rint(values * 255.0 if values.dtype.kind in "bf" and high <= 1 else values).astype(np.uint8)
+    return np.rint(values).astype(np.uint8)

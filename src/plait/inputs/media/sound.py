@@ -1,6 +1,8 @@
 """Sound files and arrays, as mono samples and as log-mel frames."""
 
 from functools import cache
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,9 @@ WINDOW, HOP = 0.025, 0.010  # seconds
 
 def rate_of(source: Any, array_rate: int | None) -> int:
     if isinstance(source, dict):  # as the `datasets` library decodes a file
-        return int(source["sampling_rate"])
+        if not isinstance(rate := source.get("sampling_rate") or array_rate, int | float) or rate < 1:
+            raise PlaitError("has no `sampling_rate`.")
+        return int(rate)
     if isinstance(source, np.ndarray):
         if array_rate is None:
             raise PlaitError("is an array, which has no sampling rate. Set model.audio.array_rate.")
@@ -33,7 +37,10 @@ def samples(source: Any, rate: int, array_rate: int | None, longest: float = MOS
         values = values.T if values.ndim == 2 and values.shape[0] < values.shape[1] else values
         if values.ndim > 2 or values.dtype.kind not in "if":
             raise PlaitError(f"has the shape {values.shape}. Sound is [samples] or [samples, channels].")
-        values = values / 2**15 if values.dtype.kind == "i" else values  # whole numbers are 16-bit sound
+        if values.dtype.kind == "i":  # Python's own whole numbers have no width, and are taken for 16 bits
+            values = values / 2 ** (15 if values.itemsize == 8 else 8 * values.itemsize - 1)
+        if np.abs(values).max(initial=0) > 16:
+            raise PlaitError("has samples far beyond -1 to 1. Scale them, or give them as int16 or int32.")
     else:
         with _opened(source) as file:
             given = file.samplerate
@@ -73,6 +80,6 @@ def _filters(rate: int, window: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _opened(source: Any) -> Any:
-    if isinstance(source, list | int | float):
+    if not isinstance(source, Path | BytesIO):
         raise PlaitError("is no sound. Give a path or an array.")
     return extra("soundfile", "media", "Reading sound").SoundFile(source)

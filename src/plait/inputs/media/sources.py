@@ -2,24 +2,29 @@
 
 import io
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from statistics import mode
 from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+from pydantic import Base64Bytes
 
 from plait.data.column import Column
 from plait.errors import PlaitError
 from plait.inputs.ragged import Ragged
 
 T = TypeVar("T")
+# A request to the server holds a file's bytes. It must never name a path, which would be the server's own.
+File = Base64Bytes
 
-AT_ONCE = 64  # cells that one thread takes, and so a bound on those that wait in memory
+BYTES_AT_ONCE = 2**24  # that one thread decodes, and so a bound on those that wait in memory
 
 
 class Sources:
@@ -40,7 +45,11 @@ class Sources:
         """In order. Codecs release the interpreter's lock, so threads run them in parallel."""
         wanted = list(range(len(self)) if rows is None else rows)
         threads = min(os.cpu_count() or 1, 16)
-        parts = [wanted[start : start + AT_ONCE] for start in range(0, len(wanted), AT_ONCE)]
+        if not wanted:
+            return
+        yield (first := self._read(read, wanted[0]))
+        count = int(np.clip(BYTES_AT_ONCE // getattr(first, "nbytes", 1), 1, 64))
+        parts = [wanted[start : start + count] for start in range(1, len(wanted), count)]
         with ThreadPoolExecutor(threads) as pool:
             for start in range(0, len(parts), threads):
                 for results in pool.map(
@@ -78,7 +87,7 @@ def _source(cell: Any, folder: str) -> Any:
         cell = cell.get("bytes") or cell.get("path")
     if isinstance(cell, str | Path):
         return (
-            Path(folder, Path(str(cell).strip().replace("\\", "/")).expanduser())
+            Path(folder, os.path.expanduser(str(cell).strip().replace("\\", "/")))
             if str(cell).strip()
             else None
         )
@@ -103,10 +112,18 @@ def stored(arrays: Iterable[np.ndarray]) -> tuple[Ragged, int]:
 
 
 def first_source(column: Column) -> tuple[Any, str]:
-    """The first cell, by which a column's kind is inferred; and its extension, if it names a file."""
-    cell = column.values.head(1).to_list()[0] if len(column) else None
-    name = cell.get("path") if isinstance(cell, dict) else cell
-    suffix = Path(str(name).strip()).suffix if isinstance(name, str | Path) else ""
-    with suppress(ValueError):  # nested lists of unequal lengths
-        return (None if isinstance(cell, str) else _source(cell, "")), suffix.lower()
+    """To infer a column's kind by: its first cell, and the extension of most of the files that it names."""
+    cells = column.values.head(25 if column.values.dtype == pl.String else 1).to_list() or [None]
+    names = (cell.get("path") if isinstance(cell, dict) else cell for cell in cells)
+    suffixes = [
+        Path(str(name).strip()).suffix.lower() if isinstance(name, str | Path) else "" for name in names
+    ]
+    with suppress(ValueError, OSError, IndexError):  # such as uneven lists, or a text too long for a path
+        source = _source(cells[0], column.origins["folder"][0])
+        if isinstance(source, io.BytesIO) and not suffixes[0]:
+            return source, ".wav" if re.match(
+                rb"fLaC|OggS|ID3|RIFF....WAVE", source.read(12), re.DOTALL
+            ) else ".png"
+        is_array = mode(suffixes) == ".npy"
+        return np.load(source, mmap_mode="r") if is_array else source, mode(suffixes)
     return None, ""

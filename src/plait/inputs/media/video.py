@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from plait.errors import PlaitError
 from plait.inputs.base import InputKind, Pooling
 from plait.inputs.media import pictures
 from plait.inputs.media.image import PictureOptions, Pictures
-from plait.inputs.media.sources import Sources, first_source
+from plait.inputs.media.sources import File, Sources, first_source
 
 if TYPE_CHECKING:
     from torch import nn
@@ -55,6 +56,7 @@ class Video(Pictures):
 
 class VideoInput(InputKind):
     kind = "video"
+    json_type = list[File]
     modality = Video
 
     def read(self, column: Column) -> Sources:
@@ -62,6 +64,13 @@ class VideoInput(InputKind):
 
     def claims(self, sample: Column, alone: bool) -> bool:
         source, _ = first_source(sample)
+        with suppress(OSError, ValueError):  # a text may be no possible path
+            if (
+                isinstance(source, Path)
+                and source.is_dir()
+                and sample.contents().n_unique() > len(sample) / 2
+            ):
+                return any(path.suffix.lower() in (".png", ".jpg", ".jpeg") for path in source.iterdir())
         return isinstance(source, np.ndarray) and (
             source.ndim == 4 or (source.ndim == 3 and min(source.shape) > 4)
         )

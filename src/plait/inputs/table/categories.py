@@ -26,6 +26,12 @@ class Categories(Options):
         rare = values.count() - int(known["count"].sum())
         return cls(known=known["key"].sort().to_list(), rare_share=rare / max(len(values), 1))
 
+    def extended(self, values: pl.Series, min_count: int) -> Self:
+        if self.buckets:
+            return self
+        new = self.fit(values.filter(self.ids(values) == OTHER), min_count, len(values), None)
+        return type(self)(known=self.known + new.known, rare_share=self.rare_share)
+
     @property
     def size(self) -> int:
         return 2 + (self.buckets or len(self.known))

@@ -22,7 +22,7 @@ class Lookup(nn.Module):
         """Each row's vectors, side by side."""
         if self.lazy:
             return functional.embedding(ids, self.weight, sparse=True).flatten(1)
-        return self.weight.index_select(0, ids.view(-1)).view(len(ids), -1)  # its backward is quicker
+        return self.weight.index_select(0, ids.view(-1)).view(ids.shape[0], -1)  # its backward is quicker
 
 
 class TableEncoder(nn.Module):
@@ -34,7 +34,8 @@ class TableEncoder(nn.Module):
 
     def forward(self, cells: Cells) -> list[Tensor]:
         device = self.place.device
-        features = send(cells.numbers, device)
-        if self.embeddings is not None:
-            features = torch.cat([self.embeddings(send(cells.ids, device)), features], dim=1)
+        features = self.features(send(cells.ids, device), send(cells.numbers, device))
         return [features] if len(cells.counts) == 1 else list(features.split(cells.counts))
+
+    def features(self, ids: Tensor | None, numbers: Tensor) -> Tensor:
+        return numbers if self.embeddings is None else torch.cat([self.embeddings(ids), numbers], dim=1)

@@ -7,12 +7,13 @@ from plait.data.column import Column
 from plait.inputs.base import InputKind
 from plait.inputs.table.modality import Tabular
 
-NUMERAL = r"^\s*[-+−]?[\d.,\s]*\d([eE][-+]?\d+)?\s*$"
-CODE = r"^\s*0\d+\s*$"  # such as a postcode
+NUMERAL = r"^\s*\[?[-+−]?\p{Sc}?[-\d.,\s]*\d([eE][-+]?\d+)?\s*[%\p{Sc}\]]?\s*$"
+CODE = r"^\s*(0\d+|\d+(-\d+)+)\s*$"  # such as a postcode or a date
 
 
 class NumberInput(InputKind):
     kind = "number"
+    json_type = float | list[float] | None
     modality = Tabular
 
     def read(self, column: Column) -> np.ndarray:
@@ -22,12 +23,13 @@ class NumberInput(InputKind):
         """Mostly numbers will do, so that a stray word is an error, and not a column of categories."""
         if sample.is_list:
             return getattr(sample.values.dtype, "inner", pl.Null).is_float()
-        cells = sample.labels().drop_nulls()
-        return bool(2 * cells.str.contains(NUMERAL).sum() > len(cells)) and not cells.str.contains(CODE).any()
+        cells = sample.labels().drop_nulls().unique()
+        return bool(2 * cells.str.contains(NUMERAL).sum() > len(cells) > 50 * cells.str.contains(CODE).sum())
 
 
 class CategoryInput(InputKind):
     kind = "category"
+    json_type = str | bool | int | float | None
     modality = Tabular
 
     def read(self, column: Column) -> pl.Series:
@@ -43,6 +45,6 @@ class CategoryInput(InputKind):
         if alone or sample.is_list:
             return False
         cells = sample.labels().drop_nulls()
-        words = float(cells.str.count_matches(r"\S+").sum()) / max(len(cells), 1)
+        words = float(cells.str.count_matches(r"\S*\p{L}\S*").sum()) / max(len(cells), 1)
         is_ascii = cells.str.len_bytes().sum() < 2 * cells.str.len_chars().sum()  # others may lack spaces
         return (words < 1.2 and is_ascii) or (cells.n_unique() <= max(len(cells) / 10, 2) and words <= 6)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, cast
@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
+from plait.data.table import folded
 from plait.errors import PlaitError, suggestion
 from plait.inputs.base import Columns, Encoded, Modality
 from plait.inputs.hashing import mixed
@@ -21,7 +22,7 @@ from plait.inputs.views import Request, View
 from plait.options import Options, listed
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 NUMBERS_AT_ONCE = 2**22
 Buckets = Annotated[int, Field(gt=0, le=10**8)]
@@ -99,7 +100,7 @@ class Tabular(Modality):
 
     @classmethod
     def create(cls, options: TableOptions, training: Sequence[Columns]) -> Self:
-        learnt = Learnt()
+        learnt, training = Learnt(), _spelt_alike(training, ())
         for name in dict.fromkeys(name for columns in training for name in columns):
             parts = [columns[name] for columns in training if name in columns]
             if all(isinstance(part, pl.Series) for part in parts):
@@ -123,6 +124,29 @@ class Tabular(Modality):
     def settings(self) -> dict[str, Any]:
         return self.options.model_dump()
 
+    def extended(self, training: Sequence[Columns]) -> Self:
+        """New categories follow the earlier ones. Scales and bins stay, as the weights have learnt them."""
+        learnt, training = self.learnt.model_copy(deep=True), _spelt_alike(training, self.features)
+        for name in {name for columns in training for name in columns}:
+            parts = [columns[name] for columns in training if name in columns]
+            if name not in (learnt.categories if isinstance(parts[0], pl.Series) else learnt.numbers):
+                raise PlaitError(
+                    f"model.init: the earlier model reads no such column as {name!r}. Leave it out."
+                )
+            if name in learnt.categories:
+                learnt.categories[name] = learnt.categories[name].extended(
+                    pl.concat(parts), self.options.min_count
+                )
+        return type(self)(self.options, learnt)
+
+    def rearranged(self, key: str, weights: Tensor, earlier: Self) -> Tensor:
+        """A new category starts as the unseen ones were, so that no prediction changes at first."""
+        names = self.wide if key.startswith("wide.") else self.embedded
+        before, rows = np.array(earlier._sizes(names), np.int64), []
+        for start, old, new in zip(starts_of(before), before, self._sizes(names), strict=True):
+            rows.append(start + np.where(np.arange(new) < old, np.arange(new), OTHER))
+        return weights[np.concatenate([*rows, np.arange(before.sum(), len(weights))])]
+
     def pace(self, rows: int) -> dict[str, float]:
         """Steps are so quick that batches can be large, and logs and checkpoints rarer."""
         batch_size = int(np.clip(2 ** round(np.log2(rows / 100)), 32, 1024))
@@ -132,6 +156,11 @@ class Tabular(Modality):
     def encode(self, columns: Columns, rows: int | None = None) -> Rows:
         """Columns that the table lacks are missing in every row."""
         rows = len(next(iter(columns.values()))) if rows is None else rows
+        (columns,) = _spelt_alike([columns], self.features)
+        strays = [
+            f"the model has no column {name!r}, so it is not read"
+            for name in columns.keys() - self.features.keys()
+        ]
         values = {name: self._values(name, columns.get(name), rows) for name in self.features}
         ids = {name: self.features[name].ids(values[name]) for name in {*self.embedded, *self.wide}}
         numbers = [self.learnt.numbers[name].standardised(values[name]) for name in self.scaled]
@@ -145,7 +174,8 @@ class Tabular(Modality):
             _side_by_side([ids[name] for name in self.embedded], self._sizes(self.embedded), rows),
             np.broadcast_to(1, rows),
             np.broadcast_to(max(self.width, 512) / NUMBERS_AT_ONCE, rows),
-            [note for name, own in ids.items() if (note := self._unknown(name, own, values[name]))],
+            strays
+            + [note for name, own in sorted(ids.items()) if (note := self._unknown(name, own, values[name]))],
             _side_by_side([*(ids[name] for name in self.wide), *crosses], sizes, rows) if sizes else None,
         )
 
@@ -170,6 +200,8 @@ class Tabular(Modality):
         return sum(self.learnt.numbers[name].width for name in self.scaled) or int(not self.embedded)
 
     def _values(self, name: str, given: Any, rows: int) -> Any:
+        if given is not None and isinstance(given, pl.Series) != (name in self.learnt.categories):
+            raise PlaitError(f"Datasets read {name!r} in different ways. Give it one kind, or `rename` it.")
         if name in self.learnt.categories:
             return pl.repeat(None, rows, dtype=pl.String, eager=True) if given is None else given
         width = len(self.learnt.numbers[name].mean)
@@ -185,10 +217,21 @@ class Tabular(Modality):
         """A few are ordinary. Many more than training had rare ones suggest another coding."""
         if name not in self.learnt.categories or not (unknown := ids == OTHER).any():
             return None
+        if min(unknown.mean(), self.learnt.categories[name].rare_share) > 0.5:
+            return f"most values of {name!r} are too rare to learn; exclude it, or give it another kind"
         if unknown.mean() < 2 * self.learnt.categories[name].rare_share + 0.1:
             return None
         example = values[int(unknown.argmax())]
         return f"{unknown.sum():,} of {len(ids):,} rows have an unseen {name!r}, such as {example!r}"
+
+
+def _spelt_alike(tables: Sequence[Columns], known: Iterable[str]) -> list[Columns]:
+    """Headers match whatever their case, so each takes its first spelling, unless its table has that too."""
+    first, spelt = {folded(name): name for name in known}, []
+    for columns in tables:
+        names = {name: first.setdefault(folded(name), name) for name in columns}
+        spelt.append({name if names[name] in columns else names[name]: own for name, own in columns.items()})
+    return list(spelt)
 
 
 def _side_by_side(ids: Sequence[np.ndarray], sizes: Sequence[int], rows: int) -> np.ndarray:

@@ -84,6 +84,15 @@ class TextEncoder(nn.Module):
         self.lockstep = True
         faster.keep_gradients_dense(self.model)
 
+    def merge_adapters(self) -> None:
+        """For export. The encoder can then no longer be saved as a Plait model."""
+        for parent in list(self.model.modules()):
+            for name, child in parent.named_children():
+                if hasattr(child, "base_layer"):
+                    child.merge()
+                    setattr(parent, name, child.base_layer)
+        vars(self.model).pop("peft_config", None)
+
     def writer(self) -> Any:
         """The whole language model, set for the padded batches of generation."""
         assert self.language_head is not None
@@ -115,7 +124,7 @@ class TextEncoder(nn.Module):
         if self.has_types:
             columns["token_type_ids"] = types.values
         inputs = {name: self._tensor(np.pad(values, (0, filler)))[None] for name, values in columns.items()}
-        states = self._run(PACKED, **inputs, buckets=Buckets(lengths, self.model.device))
+        states = self.run(PACKED, **inputs, buckets=Buckets(lengths, self.model.device))
         return states.squeeze(0)[:tokens]
 
     def padded(self, ids: Ragged, types: Ragged, fill: float = 0.7) -> Tensor:
@@ -128,7 +137,7 @@ class TextEncoder(nn.Module):
             if self.has_types:
                 inputs["token_type_ids"] = column[:, 0, :, 1]
             states.append(
-                self._run(self.stock_attention, **inputs, attention_mask=bucket.real.long())[:, None]
+                self.run(self.stock_attention, **inputs, attention_mask=bucket.real.long())[:, None]
             )
         return buckets.collect(states).squeeze(1)
 
@@ -136,7 +145,7 @@ class TextEncoder(nn.Module):
         """Only sequences of one length run together, for models into which even padding leaks."""
         return self.padded(ids, types, fill=1.0)
 
-    def _run(self, attention: str, **inputs: Any) -> Tensor:
+    def run(self, attention: str, **inputs: Any) -> Tensor:
         self.model.config._attn_implementation = attention
         return self.model(**inputs, **self.no_cache).last_hidden_state
 

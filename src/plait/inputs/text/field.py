@@ -17,8 +17,8 @@ class Field:
     def __init__(self, values: pl.Series, tokenizer: Tokenizer) -> None:
         self.values, self.tokenizer = values, tokenizer
         self._words = None if values.dtype == pl.String else self._with_a_token_each(values)
-        strings = values if self._words is None else self._words.list.join(" ")
-        self.pieces = tokenizer.pieces(strings, offsets=self._words is not None)
+        self.strings = values if self._words is None else self._words.list.join(" ")
+        self.pieces = tokenizer.pieces(self.strings, offsets=self._words is not None)
 
     def words(self) -> list[list[str]]:
         return [WORD.findall(text) for text in self.values] if self._words is None else self.values.to_list()

@@ -20,6 +20,7 @@ class TextInput(InputKind):
 
 class WordsInput(InputKind):
     kind = "words"
+    json_type = list[str] | str | None
     modality = Text
 
     def read(self, column: Column) -> pl.Series:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 import numpy as np
 import tokenizers
-from pydantic import PositiveInt
+from pydantic import BeforeValidator, PositiveInt
 
 from plait.errors import PlaitError
 from plait.inputs.base import Columns, Modality, Pooling
@@ -22,7 +22,7 @@ from plait.inputs.views import Request
 from plait.options import Options
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 LENGTH = 512  # short rows cost nothing extra in a pack, so the default can be generous
 
@@ -33,7 +33,9 @@ class TextOptions(Options):
     max_length: PositiveInt | None = None
     pooling: Pooling | None = None
     """By default the mean, or the last token of a decoder, which alone has seen the whole text."""
-    lora: LoraOptions | None = None
+    lora: Annotated[LoraOptions | None, BeforeValidator(lambda given: None if given is False else given)] = (
+        None
+    )
 
 
 class Text(Modality):
@@ -95,6 +97,16 @@ class Text(Modality):
         self.lent["tokens"] += meanings
         return list(range(first, first + len(meanings)))
 
+    def rearranged(self, key: str, weights: Tensor, earlier: Self) -> Tensor:
+        import torch
+
+        from plait.inputs.text.pretrained import spelt
+
+        count = len(earlier.lent["tokens"])
+        added = [self.tokenizer.ids(f" {meaning}") for meaning in self.lent["tokens"][count:]]
+        is_vocabulary = len(weights) == self.architecture["config"]["vocab_size"] + count
+        return torch.cat([weights, spelt(weights, added)]) if added and is_vocabulary else weights
+
     def encode(self, columns: Columns) -> Texts:
         fields = [Field(column, self.tokenizer) for column in columns.values()]
         return Texts(fields, self.tokenizer, self.max_length)
@@ -116,6 +128,8 @@ class Text(Modality):
             model, head = model.base_model, LanguageHead(model, pretrained)
         if self.options.lora:
             adapt(model, self.options.lora, dropout)
+            if head is not None and not getattr(head.whole, "head_is_new", False):
+                head.requires_grad_(False)
         encoder = TextEncoder(model, head, self.tokenizer, self.options.pooling, self.max_length)
         self.options.pooling = encoder.pooling
         if pretrained and head is not None and encoder.is_causal() != (self.lent["head"] == "causal"):

@@ -40,15 +40,18 @@ def describe(name: str) -> tuple[Tokenizer, dict[str, Any], int]:
 
 
 def add_tokens(model: Any, meanings: Sequence[Sequence[int]]) -> None:
-    """Each new token starts near the mean of the tokens that spell it, so that even frozen ones differ."""
     first = model.config.vocab_size
     model.resize_token_embeddings(first + len(meanings), mean_resizing=False)
-    tables = dict.fromkeys(
+    for table in dict.fromkeys(
         own.weight for own in (model.get_input_embeddings(), model.get_output_embeddings())
-    )
-    for table in (weight.data for weight in tables):
-        means = torch.stack([table[list(ids) or [0]].mean(0) for ids in meanings])
-        table[first:] = means + 0.1 * table[:first].std() * torch.randn_like(means)
+    ):
+        table.data[first:] = spelt(table.data[:first], meanings)
+
+
+def spelt(table: torch.Tensor, meanings: Sequence[Sequence[int]]) -> torch.Tensor:
+    """Each new token starts near the mean of the tokens that spell it, so that even frozen ones differ."""
+    means = torch.stack([table[list(ids) or [0]].mean(0) for ids in meanings])
+    return means + 0.1 * table.std() * torch.randn_like(means)
 
 
 def first_position(model: Any) -> int:

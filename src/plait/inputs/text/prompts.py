@@ -6,7 +6,7 @@ from string import Formatter
 import numpy as np
 import polars as pl
 
-from plait.errors import PlaitError
+from plait.errors import PlaitError, suggestion
 from plait.inputs.ragged import Ragged
 from plait.inputs.text.field import Field
 from plait.inputs.text.texts import cut_fairly
@@ -36,6 +36,10 @@ class Prompts:
             for literal, name, _, _ in Formatter().parse(template):
                 words += literal
                 if name is not None:  # a lone text serves under any name
+                    if name not in columns and len(columns) + len(set(placeholders(template))) > 2:
+                        raise PlaitError(
+                            f"template: {name!r} is no input of the kind `text`. {suggestion(name, columns)}"
+                        )
                     self._add(words, columns.get(name, next(iter(columns.values()))))
                     words = ""
             self.parts.append(tokenizer.ids(words.rstrip(" ")))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from plait.inputs.ragged import Ragged, runs_within
 from plait.inputs.text.tokenizer import Tokenizer
@@ -22,7 +22,7 @@ class Sampling(Options):
     """0 is greedy."""
     top_p: float = Field(default=1.0, gt=0, le=1)
     max_tokens: PositiveInt | None = None
-    seed: NonNegativeInt = 0
+    seed: int = Field(default=0, ge=0, lt=2**63)
     batch_size: PositiveInt | None = None
 
 
@@ -68,7 +68,7 @@ def _generate(
         eos_token_id=end,
         pad_token_id=end or 0,
         suppress_tokens=banned[banned != end].tolist() or None,
-        **(drawing if sampling.temperature else {}),
+        **(drawing if sampling.temperature > 1e-6 else {}),
     )
     tensors = [torch.as_tensor(array, dtype=torch.long, device=model.device) for array in (ids, real)]
     rows = model.generate(input_ids=tensors[0], attention_mask=tensors[1])[:, width:].tolist()

@@ -45,6 +45,7 @@ class Pixels(TaskKind):
     input_weight: NonNegativeFloat = 1.0
     """Of the extra loss on predicting each of a video's input frames from those before it."""
 
+    portable: ClassVar[bool] = False
     weighs: ClassVar[bool] = True
     copies_input: ClassVar[bool] = True
     learnt: ClassVar = ("source", "copies", "shape", "grid", "mean", "deviation")
@@ -86,6 +87,8 @@ class Pixels(TaskKind):
             float(np.nanmean(sample, dtype=float)),
             float(np.nanstd(sample, dtype=float)) or 1.0,
         )
+        if self._earlier:  # whose head has learnt on its scale
+            self.mean, self.deviation = self._earlier.mean, self._earlier.deviation
         self.shape = [
             self.frames,
             *sample.shape[1:],
@@ -210,8 +213,10 @@ class Pixels(TaskKind):
     def _frames(self, reading: Reading) -> Ragged:
         """A row whose target cell is empty has none."""
         clips = self._clips(reading)
-        if self.copies:
+        if folded(str(self.target)) in map(folded, reading.columns[self.source]):
             return clips.frames
+        if self.source == "video":
+            raise PlaitError("a video's `target` must be its input column.")
         return reading.once(
             ("pixels", self.target, self.ignore, self.labels, self.loss), partial(self._read, reading, clips)
         )
@@ -239,6 +244,14 @@ class Pixels(TaskKind):
 
         if not labelled.any():
             return Ragged(np.zeros((0, *(self.shape[1:4] or [1] * 3)), np.float32), 0 * labelled)
-        frames, checksum = stored(sources.map(checked, np.flatnonzero(labelled).tolist()))
+        rows, (inputs,) = np.flatnonzero(labelled).tolist(), reading.columns[self.source].values()
+        for row, own, its in zip(
+            rows, sources.map(pictures.outline, rows), inputs.map(pictures.outline, rows), strict=True
+        ):
+            if not 0.9 < own[0] * its[1] / (own[1] * its[0]) < 1.1:
+                raise sources.column.error(
+                    row, f"it is {own[0]} by {own[1]}, and its picture {its[0]} by {its[1]}."
+                )
+        frames, checksum = stored(sources.map(checked, rows))
         reading.checksums.append(checksum)
         return Ragged(frames.values, labelled.astype(np.int64))

@@ -1,0 +1,1 @@
+"""A trained model as an ONNX folder, a Hugging Face folder or an HTTP server."""

@@ -1,0 +1,53 @@
+"""The types of the server's requests and answers, from a model's inputs and tasks."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from plait.inputs import INPUT_KINDS
+from plait.model.blueprint import Blueprint
+
+MOST_ROWS = 1000
+
+
+def request_type(blueprint: Blueprint) -> type[BaseModel]:
+    """A row is an object of input columns or, for a model that reads text, a bare string."""
+    columns: dict[str, Any] = {}
+    for name, kind in (pair for schema in blueprint.datasets.values() for pair in schema.inputs.items()):
+        columns[name] = columns.get(name, INPUT_KINDS[kind].json_type) | INPUT_KINDS[kind].json_type
+    columns |= {name: str | None for task in blueprint.tasks.values() for name in task.input_columns()}
+    row: Any = _object("Row", columns, "forbid")
+    rows: Any = list[row] | list[str] if "text" in blueprint.modalities else list[row]
+    names: Any = Literal[tuple(name for name, task in blueprint.tasks.items() if task.supervised) or ("",)]
+    return create_model(
+        "Request",
+        __config__=ConfigDict(extra="forbid"),
+        rows=(Annotated[rows, Field(max_length=MOST_ROWS)], ...),
+        tasks=(Annotated[tuple[names, ...], Field(min_length=1)] | None, None),
+        probabilities=(bool, False),
+    )
+
+
+def answer_type(blueprint: Blueprint) -> type[BaseModel]:
+    columns: dict[str, Any] = (
+        {"words": list[str]} if any(own.per_word for own in blueprint.tasks.values()) else {}
+    )
+    for name, task in blueprint.tasks.items():
+        columns |= {name: task.json_type()} if task.supervised else {}
+        columns |= (
+            {f"{name}_probabilities": dict[str, float] | list[dict[str, float]]}
+            if task.has_probabilities
+            else {}
+        )
+    prediction: Any = _object("Prediction", columns, "allow")
+    return create_model("Answer", predictions=(list[prediction], ...))
+
+
+def _object(title: str, columns: Mapping[str, Any], extra: Any) -> type[BaseModel]:
+    """Users' names need not be Python's, so they are aliases."""
+    fields: Any = {
+        f"field{n}": (own, Field(None, alias=name, title=name))
+        for n, (name, own) in enumerate(columns.items())
+    }
+    return create_model(title, __config__=ConfigDict(extra=extra, allow_inf_nan=False), **fields)

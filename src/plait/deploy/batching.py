@@ -1,0 +1,78 @@
+"""Requests that wait at the same time run through the model together."""
+
+import asyncio
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from plait.console import quietly
+from plait.model.model import Model
+
+ROWS_AT_ONCE = 256
+
+
+@dataclass
+class Job:
+    rows: list[Any]
+    options: tuple[Any, ...]  # tasks and probabilities
+    answer: asyncio.Future[list[dict[str, Any]]]
+
+    def form(self) -> Any:
+        """Jobs of one form are read alike, so that none changes another's answer."""
+        shapes = {
+            frozenset((key, isinstance(own, list)) for key, own in row.items())
+            if isinstance(row, dict)
+            else None
+            for row in self.rows
+        }
+        return self.options, frozenset(shapes)
+
+
+class Batcher:
+    """It never waits for more: a batch is what came while the last one ran."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.thread = model, ThreadPoolExecutor(1)
+        self.jobs: deque[Job] = deque()
+        self.waiting = 0  # rows
+        self.worker: asyncio.Task[None] | None = None
+
+    async def predict(self, rows: list[Any], *options: Any) -> list[dict[str, Any]]:
+        self.jobs.append(job := Job(rows, options, asyncio.get_running_loop().create_future()))
+        self.waiting += len(rows)
+        if self.worker is None or self.worker.done():
+            self.worker = asyncio.create_task(self._work())
+        return await job.answer
+
+    async def _work(self) -> None:
+        while self.jobs:
+            groups: dict[Any, list[Job]] = {}
+            taken = 0
+            while self.jobs and taken < ROWS_AT_ONCE:
+                groups.setdefault((job := self.jobs.popleft()).form(), []).append(job)
+                taken += len(job.rows)
+            for jobs in groups.values():
+                results = await asyncio.get_running_loop().run_in_executor(self.thread, self._run, jobs)
+                for job, result in zip(jobs, results, strict=True):
+                    if not job.answer.done():
+                        job.answer.set_exception(result) if isinstance(
+                            result, Exception
+                        ) else job.answer.set_result(result)
+            self.waiting -= taken
+
+    def _run(self, jobs: list[Job]) -> list[Any]:
+        """Where a batch fails, each half runs alone, so that only the job at fault gets the error."""
+        tasks, probabilities = jobs[0].options
+        try:
+            with quietly():
+                rows = iter(
+                    self.model.predict(
+                        [row for job in jobs for row in job.rows], tasks, probabilities=probabilities
+                    )
+                )
+            return [list(islice(rows, len(job.rows))) for job in jobs]
+        except Exception as error:
+            half = len(jobs) // 2
+            return self._run(jobs[:half]) + self._run(jobs[half:]) if half else [error]

@@ -1,0 +1,159 @@
+"""`model.init`: continuing from a trained model, with new rows, labels, categories and tasks."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from plait.console import say
+from plait.errors import PlaitError, listing
+from plait.experiment.config import Config
+from plait.inputs import INPUT_KINDS
+from plait.inputs.base import Columns, Modality
+from plait.model import storage
+from plait.model.blueprint import Blueprint
+from plait.model.schema import Schema
+from plait.tasks.base import TaskKind
+from plait.tasks.held import Held
+
+if TYPE_CHECKING:
+    from plait.model.network import Network
+
+FREE_TO_CHANGE = {"augment", "shift", "flip", "array_rate"}  # of a modality's options
+
+
+class Inheritance:
+    def __init__(self, config: Config) -> None:
+        self.config, self.folder = config, storage.find(str(config.model.init))
+        self.old = storage.load_blueprint(self.folder)
+        if not (self.folder / storage.WEIGHTS).is_file():
+            raise PlaitError(
+                f"model.init: {self.folder} is an exported model. Name the run that it came from."
+            )
+        # A language-model loss predicts nothing, so there is nothing of it to keep.
+        self.kept = {
+            name: own for name, own in self.old.tasks.items() if name not in config.tasks and own.supervised
+        }
+
+    def modalities(self, training: Mapping[str, Sequence[Columns]]) -> dict[str, Modality]:
+        """The earlier ones, with what the training tables add. Takes those tables' columns by modality."""
+        for name in training.keys() - self.old.modalities.keys():
+            raise PlaitError(f"model.init: the earlier model reads no {name}. Train anew, or leave it out.")
+        found = storage.load_blueprint(self.folder).modalities
+        for name, modality in found.items():
+            given = getattr(self.config.model, name, None)
+            for key, value in given.model_dump(mode="json", exclude_unset=True).items() if given else ():
+                if key in FREE_TO_CHANGE:
+                    setattr(modality.options, key, value)  # type: ignore[attr-defined]
+                elif value not in (None, modality.settings()[key]):
+                    raise PlaitError(f"model.{name}.{key} comes from model.init. Remove it.")
+        return {name: own.extended(training.get(name, ())) for name, own in found.items()}
+
+    def follow(self, name: str, task: TaskKind) -> TaskKind:
+        """A task with an earlier one's name continues it, with the options that it does not set itself."""
+        if (old := self.old.tasks.get(name)) is None:
+            return task
+        if old.kind != task.kind:
+            raise PlaitError(f"it is of the kind {old.kind} in model.init. Keep that, or give it a new name.")
+        return task.continuing(old)
+
+    def complete(self, blueprint: Blueprint) -> None:
+        """Add the tasks that have no data, with the datasets that say what they read."""
+        if self.config.model.body not in (None, self.old.body):
+            raise PlaitError("model.body comes from model.init. Remove it.")
+        names, blueprint.datasets = {}, dict(blueprint.datasets)
+        for old in dict.fromkeys(name for own in self.kept.values() for name in own.dataset):
+            names[old] = old
+            while blueprint.datasets.setdefault(names[old], self.old.datasets[old]) != self.old.datasets[old]:
+                names[old] += " (earlier)"
+        kept = {
+            n: own.model_copy(update={"dataset": [names[d] for d in own.dataset]})
+            for n, own in self.kept.items()
+        }
+        tasks = kept | blueprint.tasks
+        blueprint.tasks = {name: tasks[name] for name in [*self.old.tasks, *tasks] if name in tasks}
+        blueprint.body = self.old.body
+
+    def stand_ins(self, schemas: Mapping[str, Schema], trained: Sequence[str]) -> dict[str, Held]:
+        """For each kept task that the new datasets can feed. It has no weight where it is frozen instead."""
+        found = {}
+        for name, task in self.kept.items():
+            shapes = [_shape(self.old.datasets[own]) for own in task.dataset]
+            fitting = [
+                own
+                for own, schema in schemas.items()
+                if any(old.items() <= _shape(schema).items() for old in shapes)
+            ]
+            if fitting and task.portable:
+                holds = self.config.model.keep == "hold" and set(fitting) & set(trained)
+                found[name] = Held(task=task, dataset=fitting, weight=float(bool(holds)))
+        return found
+
+    def transplant(self, network: Network, stand_ins: Mapping[str, Held]) -> None:
+        """Give the new network the earlier weights, and freeze what must not move."""
+        from plait.engine.weights import distinct, read_tensors
+
+        saved, blueprint = read_tensors(self.folder / storage.WEIGHTS), network.blueprint
+        for key, new in distinct(network).items():
+            owner = next(
+                (task for task in self.old.tasks if key.startswith((f"heads.{task}.", f"wide.{task}."))), None
+            )
+            if key not in saved:
+                if owner or key.startswith("encoder."):
+                    raise PlaitError(f"model.init: the earlier model has no {key}. Keep its options.")
+                continue
+            old = saved[key]
+            for name, modality in blueprint.modalities.items():
+                if key.startswith(f"encoder.{name}.") or (key.startswith("wide.") and modality.wide_size):
+                    old = modality.rearranged(key, old, self.old.modalities[name])
+            grows_inputs = (
+                old.ndim == 2
+                and old.shape[1] != new.shape[1]
+                and key.endswith("weight")
+                and not key.startswith("wide.")
+            )
+            if (
+                old.ndim != new.ndim
+                or grows_inputs
+                or any(a > b for a, b in zip(old.shape, new.shape, strict=True))
+            ):
+                raise PlaitError(
+                    f"model.init: {key} has another shape now. Keep the earlier model's inputs and options."
+                )
+            new[tuple(map(slice, old.shape))] = old  # new labels come after the earlier ones
+
+        frozen = [name for name in self.kept if name not in stand_ins or not stand_ins[name].weight]
+        for key, parameter in network.named_parameters():
+            if (
+                any(_serves(blueprint, key, name, shared=name in frozen) for name in self.kept)
+                and key in saved
+            ):
+                parameter.requires_grad_(False)
+        if frozen:
+            say(f"All that the earlier model's {listing(frozen)} depend on is frozen, to keep them.")
+
+    def checksum(self) -> int:
+        return zlib.crc32((self.folder / storage.WEIGHTS).read_bytes())
+
+
+def _shape(schema: Schema) -> dict[str, int]:
+    """How many columns it has of each modality. A table's are not counted, as they may be missing."""
+    names = [INPUT_KINDS[kind].modality.name for kind in schema.inputs.values()]
+    return {name: 0 if name == "table" else names.count(name) for name in names}
+
+
+def _serves(blueprint: Blueprint, key: str, task: str, shared: bool) -> bool:
+    """Whether a parameter is the task's own or, with `shared`, any that its outputs depend on."""
+
+    def is_own(name: str) -> bool:
+        return any(f".{part}.{name}." in f".{key}" for part in ("heads", "wide", "towers", "gates"))
+
+    if is_own(task) or not shared:
+        return is_own(task)
+    if key.startswith("body."):
+        on_top = f"levels.{getattr(blueprint.body, 'levels', 1) - 1}." in key or key.startswith(
+            "body.towers."
+        )
+        return blueprint.has_body(task) and not (on_top and any(map(is_own, blueprint.tasks)))
+    return any(key.startswith(f"encoder.{name}.") for name in blueprint.reads(task))

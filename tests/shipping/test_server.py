@@ -1,0 +1,123 @@
+"""The server, as a real process with a real client."""
+
+import asyncio
+import base64
+import io
+import re
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import pytest
+from PIL import Image
+from support import media, tickets
+
+import plait
+from plait import PlaitError
+from plait.deploy.api import request_type
+from plait.deploy.batching import Batcher
+from plait.deploy.server import cells
+
+TEXTS = [row["text"] for row in tickets.rows(24, 3)]
+
+
+@contextmanager
+def serving(run, *options):
+    command = [sys.executable, "-m", "plait", "serve", str(run), "--port", "0", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+", process.stderr.readline())[0]
+            with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+                yield client, process
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def server(trained):
+    with serving(trained, "--max-body", "900000", "--max-queue", "1000") as own:
+        yield own
+
+
+def test_concurrent_requests_get_their_own_answers(server, trained):
+    (client, _), model = server, plait.load(trained)
+    with ThreadPoolExecutor(12) as pool:
+        answers = pool.map(
+            lambda text: client.post("/predict", json={"rows": [text], "tasks": ["intent", "slots"]}), TEXTS
+        )
+    assert [own.json()["predictions"][0] for own in answers] == model.predict(TEXTS, ["intent", "slots"])
+    (row,) = client.post(
+        "/predict", json={"rows": [{"tokens": ["buy", "lamp"]}], "probabilities": True}
+    ).json()["predictions"]
+    assert row["intent_probabilities"] == pytest.approx(
+        model.predict_proba([["buy", "lamp"]])[0]["intent"], abs=1e-5
+    )
+    assert client.post("/predict", json={"rows": []}).json() == {"predictions": []}
+    assert client.get("/health").json()["status"] == "ok"
+
+
+def test_the_docs_are_typed_from_the_model(server):
+    schemas = server[0].get("/openapi.json").json()["components"]["schemas"]
+    assert schemas["Row"]["properties"].keys() == {"text", "tokens"}
+    assert schemas["Prediction"]["properties"]["intent"]["enum"] == ["order", "refund", "repair"]
+    assert schemas["Prediction"]["properties"]["price"]["type"] == "number"
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ('{"rows": [{"txet": "a"}]}', 422, "txet"),
+        ('{"rows": [{}]}', 422, "only empty rows"),
+        ('{"rows": [{"text": "a"}, {}]}', 422, "Row 2 has other keys"),
+        ('{"rows": [{"text": 5}]}', 422, "valid string"),
+        ('{"rows": ["a"], "tasks": ["x"]}', 422, "'intent'"),
+        ('{"rows": ["\\ud800"]}', 422, "string"),
+        ('{"rows": "/etc/hostname"}', 422, "list"),
+        ("{", 422, "JSON"),
+        ('{"rows": [' + '"a",' * 1000 + '"a"]}', 422, "at most 1000"),
+        ('{"rows": ["' + "a" * 900_000 + '"]}', 413, "900,000 bytes"),
+    ],
+    ids=range(10),
+)
+def test_bad_input_gets_its_cause(server, body, status, cause):
+    answer = server[0].post(
+        "/predict", content=iter([body.encode()]), headers={"Content-Type": "application/json"}
+    )
+    assert (answer.status_code, cause in answer.json()["detail"]) == (status, True), answer.text
+
+
+def test_a_full_queue_refuses_and_shutdown_finishes_what_it_has(server):
+    client, process = server  # the last use of this server
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(client.post, "/predict", json={"rows": ["lamp " * 170] * 1000, "tasks": ["slots"]})
+        while client.post("/predict", json={"rows": ["a"]}).status_code != 503:
+            assert slow.running() or not slow.done()
+            time.sleep(0.01)
+        process.send_signal(signal.SIGTERM)
+        assert len(slow.result().json()["predictions"]) == 1000
+    process.wait(30)
+
+
+def test_one_bad_request_fails_alone_and_a_request_names_no_path(tmp_path):
+    model, sizes = plait.train(media.config("image", {"stands": "classify"})), []
+    Image.fromarray(media.pictures(1)["input"][0]).save(file := io.BytesIO(), "PNG")
+    (tmp_path / "a.png").write_bytes(file.getvalue())
+    contents = [file.getvalue()] * 3 + [str(tmp_path / "a.png").encode()] + [file.getvalue()] * 4
+    asked = request_type(model.blueprint)(rows=[{"input": base64.b64encode(own)} for own in contents])
+    predict = model.predict
+    model.predict = lambda rows, *more, **named: sizes.append(len(rows)) or predict(rows, *more, **named)
+
+    async def ask():
+        batcher = Batcher(model)
+        return await asyncio.gather(
+            *(batcher.predict([cells(row)], None, False) for row in asked.rows), return_exceptions=True
+        )
+
+    answers = asyncio.run(ask())
+    assert isinstance(answers.pop(3), PlaitError)
+    assert answers == [predict(tmp_path / "a.png")] * 7
+    assert sizes[0] == 8
