@@ -97,7 +97,7 @@ def test_every_form_of_a_sound_gives_the_same_samples(tmp_path):
     arrays = [
         media.tone("abc"),
         (media.tone("abc") * 2**15).astype(np.int16),
-        (media.tone("abc") * 2**31).astype(np.int32),
+        (media.tone("abc")[:, None] * 2**31).astype(np.int32),
         np.stack([media.tone("abc")] * 2),
     ]
     for source in [*tmp_path.iterdir(), *arrays]:

@@ -146,10 +146,11 @@ def test_patience_and_the_best_model_outlast_a_crash(tmp_path):
 
 
 def test_an_interrupt_says_how_to_resume(tmp_path, capsys):
+    handler = signal.getsignal(signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
         trainer(tmp_path, callbacks=[lambda line: signal.raise_signal(signal.SIGINT)]).train()
     assert "saved at step 1. To resume, run it again" in capsys.readouterr().err
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 def test_a_warm_start_takes_only_weights_and_only_at_the_start(tmp_path):

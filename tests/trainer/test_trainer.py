@@ -47,7 +47,13 @@ def test_dense_tasks_on_one_dataset_share_a_pass_and_learn(tmp_path):
         ),
     }
     results = plait.Trainer(
-        network, tasks, tmp_path, steps=80, mixing="joint", optimizer={"learning_rate": 0.05}
+        network,
+        tasks,
+        tmp_path,
+        steps=80,
+        mixing="joint",
+        affinity_every=0,
+        optimizer={"learning_rate": 0.05},
     ).train()
     assert network.calls == 80
 

@@ -131,12 +131,10 @@ def predict(
     output.check_destination(out, file, overwrite)
     model = plait.load(run, device)
     kept, words = _names(keep) or (), out is not None and out.suffix.lower() == ".conllu"
-    output.emit(
-        model.stream(
-            file, _names(tasks), probabilities=probabilities, keep=kept, words=words, batch_size=batch_size
-        ),
-        out,
+    rows = model.stream(
+        file, _names(tasks), probabilities=probabilities, keep=kept, words=words, batch_size=batch_size
     )
+    output.emit(rows, out, tagged=[name for name, task in model.blueprint.tasks.items() if task.per_word])
 
 
 @app.command()

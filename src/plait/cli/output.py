@@ -128,14 +128,14 @@ def check_destination(out: Path | None, source: Path | None, overwrite: bool, ar
         raise PlaitError(f"{out} exists. Name another file, or pass --overwrite.")
 
 
-def emit(rows: Iterable[dict[str, Any]], out: Path | None) -> None:
+def emit(rows: Iterable[dict[str, Any]], out: Path | None, tagged: Sequence[str] = ()) -> None:
     from plait.data.write import json_line, write_rows
 
     if out is None:
         sys.stdout.writelines(map(json_line, rows))
     else:
         counter = count()
-        write_rows((row for row, _ in zip(rows, counter, strict=False)), out)
+        write_rows((row for row, _ in zip(rows, counter, strict=False)), out, tagged)
         say(f"Wrote {next(counter):,} rows to {out}.")
 
 

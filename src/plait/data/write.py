@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -26,12 +26,13 @@ FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
 NUMBER = re.compile(r"[+-]\d*[.,]?\d+([eE][+-]?\d+)?")
 
 
-def write_rows(rows: Rows, path: Path) -> None:
-    """The rows are taken as they come, and the file is whole or absent."""
+def write_rows(rows: Rows, path: Path, tagged: Collection[str] = ()) -> None:
+    """The rows are taken as they come, and the file is whole or absent. `tagged` columns go by word."""
     check_writable(path)
     try:
         with replacing(path) as draft:
-            WRITERS[path.suffix.lower()](rows, draft)
+            write = WRITERS[path.suffix.lower()]
+            write(rows, draft, *([tagged] if write is write_conllu else []))
     except OSError as failure:
         raise PlaitError(f"{path} cannot be written: {failure.strerror or failure}.") from None
 
@@ -108,7 +109,7 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=lambda odd: getattr(odd, "tolist", odd.__str__)())
 
 
-WRITERS: dict[str, Callable[[Rows, Path], None]] = {
+WRITERS: dict[str, Callable[..., None]] = {
     ".jsonl": _write_jsonl,
     ".parquet": _write_parquet,
     ".conllu": write_conllu,

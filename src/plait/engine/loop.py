@@ -185,7 +185,7 @@ class Training:
         }
         for split, scores in splits.items():
             for task, metrics in scores.items():
-                for table in metrics.keys() - results[split][task].keys():
+                for table in sorted(metrics.keys() - results[split][task].keys()):
                     results.setdefault(table, {}).setdefault(split, {})[task] = metrics[table]
         if self.processes.main and (self.validates or not self.run.results.exists()):
             write_json(self.run.results, results)

@@ -41,7 +41,9 @@ def check_free(folder: Path, overwrite: bool) -> None:
         if not any((folder / name).is_file() for name in (MANIFEST, EXPORTED)):
             raise PlaitError(f"{folder} exists and is no model. Name a new folder.")
         if not overwrite:
-            raise PlaitError(f"{folder} holds a model. Name a new folder, or ask to overwrite it.")
+            raise PlaitError(
+                f"{folder} holds a model. Name a new folder, or pass --overwrite (overwrite=True)."
+            )
 
 
 def save_blueprint(folder: Path, blueprint: Blueprint) -> None:

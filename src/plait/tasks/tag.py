@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from plait.data.column import Column
-from plait.data.formats.conllu import PerWord
 from plait.errors import PlaitError
 from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
@@ -102,7 +101,7 @@ class Tag(Tagging):
 
     def decode(self, outputs: Ragged) -> list[Any]:
         tags = Ragged(self._tags(outputs), outputs.lengths)
-        return [PerWord(self.labels[number] for number in row) for row in tags.rows()]
+        return [[self.labels[number] for number in row] for row in tags.rows()]
 
     def probabilities(self, outputs: Ragged) -> list[Any]:
         return [self.by_label(row) for row in Ragged(self.chances(outputs), outputs.lengths).rows()]

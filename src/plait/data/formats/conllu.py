@@ -5,7 +5,7 @@ The `conllu` library keeps no line numbers, and silently shifts the columns of a
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +24,17 @@ def read_conllu(path: Path, size: int | None) -> Iterator[Contents]:
         yield list_columns(sentences, NAMES), [block[0][0] for block in blocks]
 
 
-def write_conllu(rows: Iterable[dict[str, Any]], path: Path) -> None:
-    """Tags go to the field of their task's name, or else to MISC. All else becomes comments."""
+def write_conllu(rows: Iterable[dict[str, Any]], path: Path, tagged: Collection[str] = ()) -> None:
+    """The `tagged` columns go to the fields of their names, or else to MISC. The rest become comments."""
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for number, row in enumerate(rows, 1):
             if (key := next((name for name in ("form", "words") if row.get(name)), None)) is None:
                 raise PlaitError(f"CoNLL-U needs a `tag` task and words to tag, and row {number:,} has none.")
             words = row[key]
-            lists = {name: own for name, own in row.items() if name != key and _is_per_word(own, len(words))}
+            fitting = {
+                name: own for name, own in row.items() if isinstance(own, list) and len(own) == len(words)
+            }
+            lists = {name: own for name, own in fitting.items() if name in tagged or name in NAMES[1:]}
             for name in (name for name in row if name != key and name not in lists):
                 value = (
                     row[name]
@@ -50,10 +53,6 @@ def write_conllu(rows: Iterable[dict[str, Any]], path: Path) -> None:
             file.write("\n")
 
 
-def _is_per_word(value: Any, count: int) -> bool:
-    return isinstance(value, PerWord) and len(value) == count
-
-
 def _field(value: Any) -> str:
     """No text may end a field or a line."""
     return " ".join(str("" if value is None else value).split()) or "_"
@@ -61,7 +60,3 @@ def _field(value: Any) -> str:
 
 def _misc(value: Any) -> str:
     return _field(value).replace("|", "\\p")  # as the format's guidelines write it
-
-
-class PerWord(list[Any]):
-    """A list that has a value for each word, where another only happens to be as long."""

@@ -40,7 +40,7 @@ def samples(source: Any, rate: int, array_rate: int | None, longest: float = MOS
         if values.dtype.kind == "i":  # Python's own whole numbers have no width, and are taken for 16 bits
             values = values / 2 ** (15 if values.itemsize == 8 else 8 * values.itemsize - 1)
         if np.abs(values).max(initial=0) > 16:
-            raise PlaitError("has samples far beyond -1 to 1. Scale them, or give them as int16 or int32.")
+            raise PlaitError("has samples far beyond -1 to 1. Scale them to that range.")
     else:
         with _opened(source) as file:
             given = file.samplerate
