@@ -78,7 +78,7 @@ def test_a_task_is_drowned_in_a_narrow_model_and_the_suggested_group_runs(tmp_pa
     content = config({"data": {"train": "train.csv", "test": "test.csv"}}, tasks, [4])
     (tmp_path / "narrow.yaml").write_text(json.dumps(content))
     command = ["compare", tmp_path / "narrow.yaml", "-o", tmp_path / "out", "train.steps=100"]
-    assert "hurt" in next(line for line in runs.invoke(*command).splitlines() if line.startswith("straight"))
+    assert "hurt" in next(line for line in runs.invoke(*command).splitlines() if line.startswith("shared"))
 
     result = json.loads((tmp_path / "out/comparison.json").read_text())
     assert result["costs"]["alone"]["parameters"] == 4 * (13 * 4 + 5)

@@ -41,33 +41,22 @@ def print_scores(scores: Scores, heading: str = "score", model: Model | None = N
 
 
 def print_comparison(result: Mapping[str, Any], folder: Path) -> None:
-    def row(task: str, metric: str, pair: str, base: float, own: float, found: Mapping[str, Any]) -> None:
+    def cells(against: str, found: Mapping[str, Any]) -> list[Any]:
         change = "{:+.4f} ± {:.4f}".format(found["difference"], found["interval"][1] - found["difference"])
-        style = {"helped": "green", "hurt": "red"}.get(found["verdict"], "")
-        scores.add_row(
-            task, metric, pair, _formatted(base), _formatted(own), change, Text(found["verdict"], style)
-        )
+        return [
+            against,
+            change,
+            Text(found["verdict"], {"helped": "green", "hurt": "red"}.get(found["verdict"], "")),
+        ]
 
-    scores = _table(["task", "metric", "from → to"], ["from", "to", "difference (95%)", "verdict"])
     for task, own in result["tasks"].items():
-        for line, (name, arm) in enumerate(own["arms"].items()):
-            row(
-                "" if line else task,
-                "" if line else own["metric"],
-                f"alone → {name}",
-                own["alone"]["mean"],
-                arm["mean"],
-                arm,
-            )
+        scores = _table([task], [own["metric"], "against", "difference (95%)", "verdict"])
+        scores.add_row("alone", _formatted(own["alone"]["mean"]))
+        for name, arm in own["arms"].items():
+            scores.add_row(name, _formatted(arm["mean"]), *cells("alone", arm))
             if "against_shared" in arm:
-                row(
-                    "",
-                    "",
-                    f"shared → {name}",
-                    own["arms"]["shared"]["mean"],
-                    arm["mean"],
-                    arm["against_shared"],
-                )
+                scores.add_row("", "", *cells("shared", arm["against_shared"]))
+        _print(scores)
     costs = _table(["cost"], ["parameters", "training (s)", "prediction (s)"])
     for name, own in result["costs"].items():
         costs.add_row(
@@ -76,7 +65,6 @@ def print_comparison(result: Mapping[str, Any], folder: Path) -> None:
             f"{own['training_seconds']:,.1f}",
             f"{own['prediction_seconds']:,.2f}",
         )
-    _print(scores)
     _print(costs)
     if suggestion := result["suggestion"]:
         say("\nThe affinities suggest these groups, which are untested until you train them:")

@@ -54,7 +54,8 @@ class Column:
     def texts(self) -> pl.Series:
         """Strings, which are empty where a cell is missing."""
         self._refuse_lists("is a list, not a text. For a list of words, use the `words` input kind.")
-        return self._cells.cast(pl.String).fill_null("")
+        texts = self._cells if self._cells.dtype == pl.String else self._cells.cast(pl.String)
+        return texts.fill_null("") if texts.has_nulls() else texts
 
     def labels(self) -> pl.Series:
         """Each cell's `label_key`, or null where it is missing."""

@@ -25,9 +25,13 @@ class Table:
     ) -> Self:
         """`lines` gives the line on which each row starts. Without it, rows are counted from 1."""
         numbers = np.arange(1, frame.height + 1) if lines is None else lines
-        source = pl.lit(f"{name} {'row' if lines is None else 'line'}", dtype=pl.Categorical)
-        origins = pl.DataFrame({"number": pl.Series(numbers, dtype=pl.Int64)})
-        origins = origins.with_columns(source=source, folder=pl.lit(folder, dtype=pl.Categorical))
+        constants = {"source": f"{name} {'row' if lines is None else 'line'}", "folder": folder}
+        # With no expressions, whose planning would take longer than predicting one row.
+        columns = [
+            pl.Series(k, [own], pl.Categorical).new_from_index(0, len(numbers))
+            for k, own in constants.items()
+        ]
+        origins = pl.DataFrame([pl.Series("number", numbers, pl.Int64), *columns])
         return cls(name, frame, origins)
 
     def __len__(self) -> int:

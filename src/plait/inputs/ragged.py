@@ -32,6 +32,8 @@ class Ragged:
     @classmethod
     def stack(cls, parts: Sequence[Ragged]) -> Ragged:
         """The rows of all parts, one part after another."""
+        if len(parts) == 1:
+            return parts[0]
         return cls(np.concatenate([p.values for p in parts]), np.concatenate([p.lengths for p in parts]))
 
     @classmethod
@@ -54,7 +56,7 @@ class Ragged:
 
     def owners(self) -> np.ndarray:
         """The row of each value."""
-        return np.repeat(np.arange(len(self)), self.lengths)
+        return np.arange(len(self)).repeat(self.lengths)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Each row's total of numbers that are laid out as its values are."""
@@ -73,12 +75,12 @@ class Ragged:
 
 
 def starts_of(lengths: np.ndarray) -> np.ndarray:
-    return np.cumsum(lengths) - lengths
+    return lengths.cumsum() - lengths
 
 
 def spans(starts: np.ndarray | int, lengths: np.ndarray) -> np.ndarray:
     """`range(start, start + length)` for each pair, end to end: ([5, 0], [2, 3]) gives 5 6 0 1 2."""
-    return np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())
+    return (starts - starts_of(lengths)).repeat(lengths) + np.arange(lengths.sum())
 
 
 def runs_within(costs: np.ndarray, budget: float, most: int | None = None) -> list[slice]:

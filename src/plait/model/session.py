@@ -13,7 +13,7 @@ from plait.model.blueprint import Blueprint
 from plait.model.feed import micro_batches, row_costs
 
 GRAPH = "model.onnx"
-ROOM = 0.5  # of a micro-batch: smaller ones hold less padding
+ROOM = 0.25  # of a micro-batch: smaller ones hold less padding
 
 
 def output_name(task: str | None) -> str:

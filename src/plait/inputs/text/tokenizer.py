@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from typing import Any
 
@@ -35,6 +36,7 @@ class Tokenizer:
         # Stands in for a word or a text that gives no token at all.
         known = [special[name] for name in ("unk_token", "eos_token", "pad_token") if name in special]
         self.stand_in: str = known[0] if known else "?"
+        self.template = cache(self._template)
 
     def pieces(self, texts: pl.Series, offsets: bool = False) -> Pieces:
         encode = self.backend.encode_batch if offsets else self.backend.encode_batch_fast
@@ -46,7 +48,7 @@ class Tokenizer:
                 ends.append(Ragged.of([[end for _, end in encoding.offsets] for encoding in encodings]))
         return Pieces(Ragged.stack(ids), Ragged.stack(ends) if offsets else None)
 
-    def template(self, fields: int) -> list[Slot]:
+    def _template(self, fields: int) -> list[Slot]:
         """The layout of a sequence of so many texts, read off what the tokenizer does with one or two."""
         sample = self.backend.encode(*["a"] * min(fields, 2))
         tokens = zip(sample.sequence_ids, sample.type_ids, sample.ids, strict=True)
@@ -70,7 +72,11 @@ class Tokenizer:
         ]
         segments = [slot.segment for slot in slots]
         empty = np.sum([part.lengths for part in parts], axis=0) == 0
-        parts, segments = [*parts, Ragged.repeated(self.ids(self.stand_in)[:1], empty)], [*segments, 0]
+        if empty.any():
+            parts, segments = [*parts, Ragged.repeated(self.ids(self.stand_in)[:1], empty)], [*segments, 0]
+        if not any(segments):
+            ids = Ragged.join(parts)
+            return ids, Ragged(np.zeros(len(ids.values), np.int8), ids.lengths)
         types = [
             Ragged(np.full(len(part.values), segment, np.int8), part.lengths)
             for part, segment in zip(parts, segments, strict=True)
