@@ -11,6 +11,7 @@ from plait.console import quietly
 from plait.model.model import Model
 
 ROWS_AT_ONCE = 256
+PAUSES = 8
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Job:
 
 
 class Batcher:
-    """It never waits for more: a batch is what came while the last one ran."""
+    """A batch is what came while the last one ran, so a lone request never waits."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.thread = model, ThreadPoolExecutor(1)
@@ -61,6 +62,16 @@ class Batcher:
                             result, Exception
                         ) else job.answer.set_result(result)
             self.waiting -= taken
+            if taken > 1:
+                await self._gather()
+
+    async def _gather(self) -> None:
+        """Clients that were just answered ask again at once. Reading them first spares the cores a fight."""
+        for _ in range(PAUSES):
+            before = self.waiting
+            await asyncio.sleep(0.002)
+            if self.waiting == before or self.waiting >= ROWS_AT_ONCE:
+                return
 
     def _run(self, jobs: list[Job]) -> list[Any]:
         """Where a batch fails, each half runs alone, so that only the job at fault gets the error."""

@@ -61,6 +61,8 @@ def serve(model: Model, host: str, port: int, most_bytes: int, most_waiting: int
             f"Cannot listen on {host} port {port}: {error.strerror}. Try another --port."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for encoder in () if model.exported else model.network.encoder.children():
+        getattr(encoder, "route", None)  # a text encoder's trial, which the first request would wait for
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     say(f"Serving {', '.join(model.tasks)} at {address}/predict. Docs: {address}/docs")
     config = uvicorn.Config(

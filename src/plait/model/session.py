@@ -14,6 +14,7 @@ from plait.model.feed import micro_batches, row_costs
 
 GRAPH = "model.onnx"
 ROOM = 0.25  # of a micro-batch: smaller ones hold less padding
+RUN_COST = 0.012  # likewise: about 24 tokens
 
 
 def output_name(task: str | None) -> str:
@@ -54,6 +55,9 @@ class Session:
         runtime = extra("onnxruntime", "onnx", "An exported model")
         options = runtime.SessionOptions()
         options.log_severity_level = 4  # its errors are raised too
+        options.add_session_config_entry(
+            "session.force_spinning_stop", "1"
+        )  # between runs, a server needs the cores
         try:
             self.session = runtime.InferenceSession(str(folder / GRAPH), options, ["CPUExecutionProvider"])
         except Exception as error:  # its exceptions share no narrower class
@@ -66,7 +70,7 @@ class Session:
         """As `Network.sweep`. Readers of the same sequences and columns share a run of the graph."""
         costs = row_costs(views for _, views in readers.values())
         groups = self._groups(readers, len(costs))
-        for rows in micro_batches(costs, most, ROOM):
+        for rows in (part for batch in micro_batches(costs, most, ROOM) for part in _even(batch, costs)):
             outputs = {}
             for text, table, names in groups:
                 inputs, chosen = graph_inputs(self.blueprint, text, table, rows)
@@ -98,6 +102,15 @@ class Session:
                 columns = self.blueprint.modalities.get("table")
                 groups.append((text, table or (columns and columns.absent(rows)), [name]))
         return groups
+
+
+def _even(rows: np.ndarray, costs: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut a batch wherever padding the shorter rows would cost more than another run of the graph."""
+    rows = rows[np.argsort(-costs[rows], kind="stable")]
+    while len(rows):
+        count = np.searchsorted((costs[rows[0]] - costs[rows]).cumsum(), RUN_COST, side="right")
+        yield rows[:count]
+        rows = rows[count:]
 
 
 def _read(view: Any, rows: np.ndarray, sequences: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -40,6 +40,13 @@ def attend(
             0
         ), None
 
+    if len(buckets.lengths) == 1 and not (dropout or sliding_window):  # a lone sequence needs no buckets
+        q, k, v = (part.transpose(0, 1)[None] for part in packed)
+        heard = functional.scaled_dot_product_attention(
+            q, k, v, is_causal=causal, scale=scale, enable_gqa=True
+        )
+        return heard.transpose(1, 2), None
+
     outputs = []
     for bucket, q, k, v in zip(buckets.buckets, *map(buckets.spread, packed), strict=True):
         if (groups := q.shape[1] // k.shape[1]) > 1:
