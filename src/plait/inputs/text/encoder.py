@@ -146,7 +146,8 @@ class TextEncoder(nn.Module):
         return self.padded(ids, types, fill=1.0)
 
     def run(self, attention: str, **inputs: Any) -> Tensor:
-        self.model.config._attn_implementation = attention
+        if self.model.config._attn_implementation != attention:  # setting it is slow
+            self.model.config._attn_implementation = attention
         return self.model(**inputs, **self.no_cache).last_hidden_state
 
     def _picked(self, features: Tensor, pick: Pick, pack: Pack) -> Tensor:
