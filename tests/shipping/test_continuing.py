@@ -1,5 +1,7 @@
 """`model.init`."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -133,3 +135,16 @@ def test_mistakes(trained, tasks, more, message):
 def test_a_run_cannot_replace_the_model_that_it_continues(trained):
     with pytest.raises(PlaitError, match="would replace it"):
         plait.train(continued(trained, tickets.rows(9), {"intent": "classify"}), trained, restart=True)
+
+
+def test_inherited_options_are_written_out_so_that_the_config_repeats_the_run(encoder, tmp_path):
+    rows = tickets.rows(20)
+    plait.train(
+        tickets.single(encoder, rows, {"kind": "tag", "crf": True}, "tokens", "slots"), tmp_path / "old"
+    )
+    pl.DataFrame(rows).write_ndjson(tmp_path / "rows.jsonl")
+    config = continued(tmp_path / "old", rows, {"slots": "tag"}, "tokens")
+    config["datasets"]["reviews"] |= {"train": tmp_path / "rows.jsonl", "validation": 0.3}
+    results = plait.train(config, tmp_path / "new").results
+    assert plait.train(tmp_path / "new/config.yaml").results == results
+    assert json.loads(runs.invoke("evaluate", tmp_path / "new", "--json")) == results["validation"]

@@ -35,11 +35,9 @@ class Tally:
         return together
 
     def on_cpu(self) -> Self:
-        totals = (
-            total for own in self.entries.values() for entry in own for total, _ in entry["terms"].values()
-        )
-        known = next(totals, None)
-        if known is not None and known.is_cpu:  # then all is, and walking through it would slow small steps
+        # Walking through it all would slow small steps. Older entries may be a checkpoint's, and on the CPU.
+        newest = [total for own in self.entries.values() for total, _ in own[-1]["terms"].values()]
+        if newest and all(total.is_cpu for total in newest):
             return self
         return type(self)(tree_map_only(Tensor, Tensor.cpu, self.entries))
 

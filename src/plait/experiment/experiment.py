@@ -101,7 +101,8 @@ class Experiment:
         for name, task in self.config.tasks.items():
             with within(f"task {name!r}"):
                 if not task.head:
-                    task = self.inheritance.follow(name, task) if self.inheritance else task
+                    if self.inheritance:  # into the config, so that the run's copy of it repeats the run
+                        task = self.config.tasks[name] = self.inheritance.follow(name, task)
                     blueprint.tasks[name] = self._learnt(task.model_copy(deep=True), training)
         blueprint.body = self.config.model.body or blueprint.usual_body()
         if self.inheritance:
