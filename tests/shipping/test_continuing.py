@@ -148,3 +148,9 @@ def test_inherited_options_are_written_out_so_that_the_config_repeats_the_run(en
     results = plait.train(config, tmp_path / "new").results
     assert plait.train(tmp_path / "new/config.yaml").results == results
     assert json.loads(runs.invoke("evaluate", tmp_path / "new", "--json")) == results["validation"]
+
+
+def test_a_task_whose_columns_the_new_data_lacks_is_frozen(tmp_path):
+    old, rows = plait.train(customers.config(steps=20), tmp_path), customers.rows(60, 2)
+    new = plait.train(continued(tmp_path, rows, {"leaves": "classify"}, ["plan", "region"], steps=20))
+    assert new.predict(rows, "spend") == old.predict(rows, "spend")

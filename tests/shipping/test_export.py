@@ -203,3 +203,13 @@ def test_a_folder_cannot_choose_code(trained, tmp_path):
     (tmp_path / "plait.json").write_text(json.dumps(manifest))
     (tmp_path / "planted.py").write_text("raise SystemExit")
     assert plait.load(tmp_path).predict(ROWS) == plait.load(trained).predict(ROWS)
+
+
+def test_overwriting_spares_a_users_files_and_trained_models(trained, tmp_path):
+    for overwrite in (False, True):
+        plait.export(trained, tmp_path / "out", "huggingface", overwrite=overwrite)
+    (tmp_path / "out/.git").mkdir()
+    plait.load(trained).save(tmp_path / "model")
+    for folder, message in [("out", r"also holds '\.git'"), ("model", "holds a trained model")]:
+        with pytest.raises(PlaitError, match=message):
+            plait.export(trained, tmp_path / folder, "huggingface", overwrite=True)

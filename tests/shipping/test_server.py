@@ -7,8 +7,7 @@ import re
 import signal
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 
 import httpx
@@ -92,13 +91,12 @@ def test_bad_input_gets_its_cause(server, body, status, cause):
 
 def test_a_full_queue_refuses_and_shutdown_finishes_what_it_has(server):
     client, process = server  # the last use of this server
-    with ThreadPoolExecutor(1) as pool:
-        slow = pool.submit(client.post, "/predict", json={"rows": ["lamp " * 170] * 1000, "tasks": ["slots"]})
-        while client.post("/predict", json={"rows": ["a"]}).status_code != 503:
-            assert slow.running() or not slow.done()
-            time.sleep(0.01)
+    slow = {"rows": ["lamp " * 170] * 1000, "tasks": ["slots"]}
+    with ThreadPoolExecutor(2) as pool:
+        answers = as_completed([pool.submit(client.post, "/predict", json=slow) for _ in range(2)])
+        assert next(answers).result().status_code == 503
         process.send_signal(signal.SIGTERM)
-        assert len(slow.result().json()["predictions"]) == 1000
+        assert len(next(answers).result().json()["predictions"]) == 1000
     process.wait(30)
 
 
@@ -121,3 +119,23 @@ def test_one_bad_request_fails_alone_and_a_request_names_no_path(tmp_path):
     assert isinstance(answers.pop(3), PlaitError)
     assert answers == [predict(tmp_path / "a.png")] * 7
     assert sizes[0] == 8
+
+
+def test_a_bare_string_is_a_text_and_never_a_path(encoder, tmp_path):
+    config = media.config("image", {"stands": {"kind": "classify", "dataset": "data"}})
+    config["datasets"]["texts"] = {"train": tickets.rows(9), "inputs": "tokens"}
+    config["tasks"]["slots"], config["model"]["text"] = (
+        {"kind": "tag", "dataset": "texts"},
+        {"pretrained": encoder},
+    )
+    Image.fromarray(media.pictures(1)["input"][0]).save(tmp_path / "a.png")
+    model = plait.train(config)
+
+    async def ask(*rows):
+        batcher = Batcher(model)
+        return await asyncio.gather(*(batcher.predict([row], None, False) for row in rows))
+
+    listed = {"tokens": '["buy", "the lamp"]'}
+    (path,), (words,), _ = asyncio.run(ask(cells(str(tmp_path / "a.png")), listed, {"tokens": "buy lamp"}))
+    assert path.keys() == {"words", "slots"}
+    assert len(words["slots"]) == 2

@@ -86,3 +86,9 @@ def test_conllu_output_is_read_by_the_formats_own_library(encoder, tmp_path):
         assert [word["upos"] for word in sentence] == expected["upos"]
         assert [word["misc"]["slots"] for word in sentence] == expected["slots"]
         assert json.loads(sentence.metadata["flags"]) == expected["flags"]
+
+
+def test_an_input_that_first_comes_in_a_later_part_is_not_ignored(trained, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "a"}\n' * 5 + '{"tokens": ["b"]}')
+    with pytest.raises(PlaitError, match="no row has 'tokens' before row 5"):
+        plait.load(trained).predict(tmp_path / "a.jsonl")

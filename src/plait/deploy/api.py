@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from plait.inputs import INPUT_KINDS
+from plait.inputs.media.modality import Media
 from plait.model.blueprint import Blueprint
 
 MOST_ROWS = 1000
@@ -14,9 +15,14 @@ MOST_ROWS = 1000
 def request_type(blueprint: Blueprint) -> type[BaseModel]:
     """A row is an object of input columns or, for a model that reads text, a bare string."""
     columns: dict[str, Any] = {}
-    for name, kind in (pair for schema in blueprint.datasets.values() for pair in schema.inputs.items()):
-        columns[name] = columns.get(name, INPUT_KINDS[kind].json_type) | INPUT_KINDS[kind].json_type
+    kinds = [
+        (name, INPUT_KINDS[kind]) for own in blueprint.datasets.values() for name, kind in own.inputs.items()
+    ]
     columns |= {name: str | None for task in blueprint.tasks.values() for name in task.input_columns()}
+    for name, kind in kinds:
+        columns[name] = columns.get(name, kind.json_type) | kind.json_type
+    # A string in a column that any task reads as a file would be a path.
+    columns |= {name: kind.json_type for name, kind in kinds if issubclass(kind.modality, Media)}
     row: Any = _object("Row", columns, "forbid")
     rows: Any = list[row] | list[str] if "text" in blueprint.modalities else list[row]
     names: Any = Literal[tuple(name for name, task in blueprint.tasks.items() if task.supervised) or ("",)]

@@ -22,13 +22,10 @@ class Job:
 
     def form(self) -> Any:
         """Jobs of one form are read alike, so that none changes another's answer."""
-        shapes = {
-            frozenset((key, isinstance(own, list)) for key, own in row.items())
-            if isinstance(row, dict)
-            else None
-            for row in self.rows
-        }
-        return self.options, frozenset(shapes)
+        cells = [pair for row in self.rows for pair in row.items()]
+        if any(isinstance(own, str) and own.lstrip().startswith("[") for _, own in cells):
+            return id(self)  # whether such a string is a list depends on the rest of its column
+        return self.options, frozenset((key, isinstance(own, list)) for key, own in cells)
 
 
 class Batcher:

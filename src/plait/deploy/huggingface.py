@@ -48,8 +48,8 @@ def export_huggingface(model: Model, name: str | None, folder: Path) -> None:
             )
         stock.save_pretrained(folder)
         _tokenizer(text, encoder.has_types, padding=stock.config.pad_token_id).save_pretrained(folder)
-    (folder / EXPORTED).touch()
     write_card(folder, form, blueprint, name, model.results)
+    (folder / EXPORTED).write_text("\n".join(sorted(own.name for own in folder.iterdir())), encoding="utf-8")
 
 
 def _objection(model: Model, name: str) -> str | None:

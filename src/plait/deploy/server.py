@@ -12,6 +12,7 @@ from plait.console import say
 from plait.deploy.api import answer_type, request_type
 from plait.deploy.batching import Batcher
 from plait.errors import PlaitError
+from plait.model.arrival import UNNAMED
 from plait.model.model import Model
 
 
@@ -31,9 +32,9 @@ def application(model: Model, most_bytes: int, most_waiting: int) -> FastAPI:
             raise HTTPException(
                 503, f"More than {most_waiting:,} rows would be waiting. Try again.", {"Retry-After": "1"}
             )
-        rows = [row if isinstance(row, str) else cells(row) for row in asked.rows]
+        rows = [cells(row) for row in asked.rows]
         for number, row in enumerate(rows, 1):
-            if isinstance(row, dict) and row.keys() != rows[0].keys():  # type: ignore[union-attr]
+            if row.keys() != rows[0].keys():
                 raise PlaitError(f"Row {number} has other keys than row 1. Write null for a missing value.")
         return _json({"predictions": await batcher.predict(rows, asked.tasks, asked.probabilities)})
 
@@ -91,6 +92,8 @@ class BodyLimit:
 
 
 def cells(row: Any) -> dict[str, Any]:
+    if isinstance(row, str):  # named as a text, so that it is never taken for a path
+        return {UNNAMED: row}
     return {
         field.alias: getattr(row, name)
         for name, field in type(row).model_fields.items()

@@ -44,7 +44,8 @@ def export(
     )
     if storage.find(source.path).resolve().is_relative_to(folder):
         raise PlaitError(f"{output} holds the trained model. Name another folder.")
-    storage.check_free(folder, overwrite)
+    storage.check_free(folder, overwrite, exporting=True)
+    options.tasks = options.tasks and list(dict.fromkeys(options.tasks))
     model = load(source.path, "cpu")
     model.results = read_json(source.results) if source.results.exists() else {}
     for name in set(options.tasks or ()) - set(model.tasks):

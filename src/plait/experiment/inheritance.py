@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from plait.console import say
+from plait.data.table import folded
 from plait.errors import PlaitError, listing
 from plait.experiment.config import Config
 from plait.inputs import INPUT_KINDS
@@ -137,10 +139,10 @@ class Inheritance:
         return zlib.crc32((self.folder / storage.WEIGHTS).read_bytes())
 
 
-def _shape(schema: Schema) -> dict[str, int]:
-    """How many columns it has of each modality. A table's are not counted, as they may be missing."""
-    names = [INPUT_KINDS[kind].modality.name for kind in schema.inputs.values()]
-    return {name: 0 if name == "table" else names.count(name) for name in names}
+def _shape(schema: Schema) -> dict[Any, int]:
+    """What another must have to feed its tasks: its table columns, and as many of each other kind."""
+    names = {column: INPUT_KINDS[kind].modality.name for column, kind in schema.inputs.items()}
+    return Counter((name, folded(column)) if name == "table" else name for column, name in names.items())
 
 
 def _serves(blueprint: Blueprint, key: str, task: str, shared: bool) -> bool:

@@ -92,10 +92,14 @@ class Model:
             lambda task: task.supervised,
             "predicts no label. Use `generate`",
         )
+        inputs = dict.fromkeys(name for schema in self.blueprint.datasets.values() for name in schema.inputs)
         kept = [keep] if isinstance(keep, str) else list(keep)
         for name in feeds.keys() & kept:
             raise PlaitError(f"keep: the column {name!r} has a task's name. Rename it, or leave it out.")
         for number, table in enumerate(chain([first], tables)):
+            if late := [name for name in inputs if name in table and name not in first]:
+                problem = f"{table.name}: no row has {listing(late)} before row {number * size + 1:,}."
+                raise PlaitError(f"{problem} Give the first row every key, with null where it has no value.")
             table = table.with_columns_of(first)
             run = Pass(self.runner, table, batch_size)
             columns = {name: table[name].values.to_list() for name in kept}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from plait.engine.run import Run
-from plait.errors import PlaitError, within
+from plait.errors import PlaitError, listing, within
 from plait.inputs import INPUT_KINDS
 from plait.model.blueprint import Blueprint
 from plait.model.bodies import AnyBody
@@ -14,7 +14,7 @@ from plait.options import Options
 from plait.tasks import AnyTask
 
 FORMAT = 1
-EXPORTED = ".plait-export"  # marks a Hugging Face folder as Plait's to replace
+EXPORTED = ".plait-export"  # lists what Plait wrote in a Hugging Face folder
 MANIFEST, WEIGHTS = "plait.json", "model.safetensors"
 
 
@@ -35,15 +35,22 @@ def find(path: str | Path) -> Path:
     raise PlaitError(f"{path} {cause}. Name a folder that `plait train` or `model.save` wrote.")
 
 
-def check_free(folder: Path, overwrite: bool) -> None:
-    """Only a folder that Plait wrote as a model is ever replaced, and only when asked."""
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-        if not any((folder / name).is_file() for name in (MANIFEST, EXPORTED)):
-            raise PlaitError(f"{folder} exists and is no model. Name a new folder.")
-        if not overwrite:
-            raise PlaitError(
-                f"{folder} holds a model. Name a new folder, or pass --overwrite (overwrite=True)."
-            )
+def check_free(folder: Path, overwrite: bool, exporting: bool = False) -> None:
+    """Only a model that Plait wrote is ever replaced, only when asked, and never with anything beside it."""
+    if not (folder.is_file() or (folder.is_dir() and any(folder.iterdir()))):
+        return
+    if (folder / EXPORTED).is_file():
+        ours = {EXPORTED, *(folder / EXPORTED).read_text(encoding="utf-8").splitlines()}
+    elif (folder / MANIFEST).is_file():
+        ours = {MANIFEST, WEIGHTS, "tokenizer.json", "model.onnx", "model.onnx.data"}
+    else:
+        raise PlaitError(f"{folder} exists and is no model. Name a new folder.")
+    if exporting and (folder / MANIFEST).exists() and (folder / WEIGHTS).exists():
+        raise PlaitError(f"{folder} holds a trained model. Name another folder.")
+    if others := sorted(path.name for path in folder.iterdir() if path.name not in ours):
+        raise PlaitError(f"{folder} also holds {listing(others, 3)}, which would be lost. Name a new folder.")
+    if not overwrite:
+        raise PlaitError(f"{folder} holds a model. Name a new folder, or pass --overwrite (overwrite=True).")
 
 
 def save_blueprint(folder: Path, blueprint: Blueprint) -> None:

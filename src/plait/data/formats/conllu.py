@@ -28,9 +28,11 @@ def write_conllu(rows: Iterable[dict[str, Any]], path: Path, tagged: Collection[
     """The `tagged` columns go to the fields of their names, or else to MISC. The rest become comments."""
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for number, row in enumerate(rows, 1):
-            if (key := next((name for name in ("form", "words") if row.get(name)), None)) is None:
-                raise PlaitError(f"CoNLL-U needs a `tag` task and words to tag, and row {number:,} has none.")
-            words = row[key]
+            if (
+                key := next((name for name in ("form", "words") if isinstance(row.get(name), list)), None)
+            ) is None:
+                raise PlaitError(f"CoNLL-U needs a `tag` task and its words, and row {number:,} has none.")
+            words = row[key] or [None]  # a sentence needs a word, and every row must have its sentence
             fitting = {
                 name: own for name, own in row.items() if isinstance(own, list) and len(own) == len(words)
             }
