@@ -42,6 +42,11 @@ def test_overrides_reach_any_key(load):
     assert (config.tasks["label"].weight, list(config.datasets["data"].inputs)) == (0.5, ["a", "b"])
 
 
+def test_only_the_length_of_training_has_a_rival_key(load):
+    config = load(overrides=["datasets.data.inputs.epochs=number", "datasets.data.inputs.steps=number"])
+    assert config.datasets["data"].inputs == {"epochs": "number", "steps": "number"}
+
+
 @pytest.mark.parametrize(
     ("override", "message"),
     [

@@ -14,8 +14,9 @@ from plait.data.table import Table
 from plait.engine.mixture import Mixture
 from plait.engine.workload import drawn
 from plait.errors import listing
-from plait.experiment.config import SPLITS, load_config
+from plait.experiment.config import load_config
 from plait.experiment.overlap import is_grid, repeated
+from plait.experiment.settings import SPLITS
 from plait.model.blueprint import Blueprint
 from plait.model.split import Split
 from plait.tasks.base import TaskKind

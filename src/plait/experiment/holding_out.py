@@ -13,8 +13,8 @@ from plait.data.parts import part_count
 from plait.data.split import hold_out
 from plait.data.table import Table
 from plait.errors import PlaitError
-from plait.experiment.config import AUTO, DatasetOptions
 from plait.experiment.overlap import Inputs, is_grid, keys
+from plait.experiment.settings import AUTO, DatasetOptions
 from plait.inputs.ragged import Ragged
 from plait.tasks import TaskKind
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from plait.console import say
 from plait.data.table import folded
 from plait.errors import PlaitError, listing
-from plait.experiment.config import Config
+from plait.experiment.settings import Config
 from plait.inputs import INPUT_KINDS
 from plait.inputs.base import Columns, Modality
 from plait.model import storage

@@ -7,9 +7,9 @@ from typing import TypeVar
 from plait.data.parts import Lazy, lazily
 from plait.data.table import Table
 from plait.errors import PlaitError, within
-from plait.experiment.config import Config
 from plait.experiment.encoding import is_cacheable
 from plait.experiment.inheritance import Inheritance
+from plait.experiment.settings import Config
 from plait.inputs import INPUT_KINDS
 from plait.inputs.base import Columns, Modality
 from plait.inputs.reading import Reading

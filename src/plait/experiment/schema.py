@@ -14,7 +14,7 @@ from plait.engine.balancers import BALANCERS, Balancer
 from plait.engine.samplers import SAMPLERS, Piecewise, Sampler
 from plait.engine.schedules import SCHEDULES, Schedule
 from plait.engine.settings import AverageOptions, OptimizerOptions, TrainOptions
-from plait.experiment.config import AUTO, Config, DatasetOptions, ModelOptions
+from plait.experiment.settings import AUTO, Config, DatasetOptions, ModelOptions
 from plait.inputs import BUILT_IN as BUILT_IN_INPUTS
 from plait.inputs.media.audio import AudioOptions
 from plait.inputs.media.image import ImageOptions

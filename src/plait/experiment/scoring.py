@@ -16,6 +16,7 @@ from plait.engine.workload import Scores, Workload, numbers, with_classes
 from plait.errors import PlaitError, suggestion
 from plait.experiment.config import load_config
 from plait.experiment.experiment import Experiment
+from plait.experiment.identity import fingerprints
 from plait.model.intake import Intake
 from plait.model.model import Model
 from plait.model.scoring import scoring_workload
@@ -37,15 +38,17 @@ def score(
         experiment = held_out(Run(run), split)
         examples = experiment.examples(model.blueprint, experiment.readings(model.blueprint))
         for name, splits in examples.items():
-            for note in (note for own in splits.values() for note in own.notes()):
-                warn(f"{name}: {note}.")
+            for held in splits.values():
+                for note in held.notes():
+                    warn(f"{name}: {note}.")
         workload = experiment.workload(model.blueprint, model.network, examples)
     if not (scores := evaluate(Crew(workload, join(model.network.device), batch_size), "test")):
         raise PlaitError(
             f"{data or run} has no labelled rows to score. Name a file that has some with --data."
         )
-    for name in set(tasks or ()) - scores.keys():
-        raise PlaitError(f"There is no scored task {name!r}. {suggestion(name, scores)}")
+    for name in tasks or ():
+        if name not in scores:
+            raise PlaitError(f"There is no scored task {name!r}. {suggestion(name, scores)}")
     chosen = {name: scores[name] for name in tasks or scores}
     return with_classes(chosen) if per_class else numbers(chosen)
 
@@ -67,15 +70,20 @@ def held_out(run: Run, split: str | None) -> Experiment:
             f"{run.path} is a model without its run, so it knows no data. Name a file with --data."
         )
     experiment = Experiment(load_config(run.config, ["model.init=null"]))
-    then, now = run.read_record().get("identity", {}).get("data", {}), experiment.fingerprints()
+    then, now = run.read_record().get("identity", {}).get("data", {}), fingerprints(experiment)
+    preferred = [split] if split else ["test", "validation"]
     for name, tables in experiment.tables.items():
-        chosen = next((own for own in ([split] if split else ["test", "validation"]) if own in tables), None)
-        shared_out = chosen and chosen not in experiment.config.datasets[name].given()
-        if shared_out and then.get(key := f"{name} ({chosen})") != now[key]:
+        chosen = next((option for option in preferred if option in tables), None)
+        if chosen is None:
+            experiment.tables[name] = {}
+            say(f"{name}: no rows to score")
+            continue
+        is_share, key = chosen not in experiment.config.datasets[name].given(), f"{name} ({chosen})"
+        if is_share and then.get(key) != now[key]:
             raise PlaitError(
                 f"The data of {name!r} has changed, so its {chosen} share may now hold rows that the model "
                 "was trained on. Name a file with --data."
             )
-        experiment.tables[name] = {"test": tables[chosen]} if chosen else {}
-        say(f"{name}: {len(tables[chosen]):,} {chosen} rows" if chosen else f"{name}: no rows to score")
+        experiment.tables[name] = {"test": tables[chosen]}
+        say(f"{name}: {len(tables[chosen]):,} {chosen} rows")
     return experiment

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from plait.data.opening import open_table
 from plait.data.table import Table, folded
 from plait.errors import PlaitError, listing, within
-from plait.experiment.config import IN_MEMORY, DatasetOptions
+from plait.experiment.settings import IN_MEMORY, DatasetOptions
 from plait.inputs import infer_kind
 from plait.tasks import TaskKind
 

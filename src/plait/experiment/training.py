@@ -12,6 +12,7 @@ from plait.engine.run import Run, opened
 from plait.errors import PlaitError
 from plait.experiment.config import load_config
 from plait.experiment.experiment import Experiment
+from plait.experiment.identity import identity, resolved_settings
 from plait.report import write_report
 
 if TYPE_CHECKING:
@@ -46,14 +47,12 @@ def train(
 
         from plait.model.model import Model, load
 
-        # A sharded network cannot run on its own.
-        whole = (
-            load(run.path, "cpu")
-            if experiment.config.train.shard
-            else Model(workload.blueprint, workload.module)
-        )
-        whole.results = results
-        return whole
+        if experiment.config.train.shard:  # a sharded network cannot run on its own
+            model = load(run.path, "cpu")
+        else:
+            model = Model(workload.blueprint, workload.module)
+        model.results = results
+        return model
 
 
 def train_experiment(
@@ -68,10 +67,10 @@ def train_experiment(
     # Imported this late so that mistakes in the config or the data are reported at once.
     from plait.engine import loop
 
-    options, settings = experiment.config.train, experiment.settings(workload.blueprint)
-    identity = experiment.identity(settings, workload)
+    options, settings = experiment.config.train, resolved_settings(experiment, workload.blueprint)
+    fixed = identity(experiment, settings, workload)
     results = loop.train(
-        workload, options, run, settings, identity, validate=evaluate, restart=restart, callbacks=callbacks
+        workload, options, run, settings, fixed, validate=evaluate, restart=restart, callbacks=callbacks
     )
     if report and SPEAKS:
         write_report(run.path)

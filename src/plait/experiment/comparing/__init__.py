@@ -42,8 +42,9 @@ def compare(
         _discard(folder)
     for number in range(seeds):
         comparison.train(number)
-        if number:  # an interrupted comparison is a whole one with fewer seeds
-            write_json(folder / RECORD, result := findings(comparison))
+        if number:  # from two seeds on, an interrupted comparison is a whole one with fewer
+            result = findings(comparison)
+            write_json(folder / RECORD, result)
             write_report(folder)
     return result
 

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from plait.console import quietly, say
+from plait.engine.mixture import Mixture
 from plait.engine.run import Run, opened
 from plait.engine.samplers import Proportional
 from plait.errors import PlaitError, listing
 from plait.experiment.comparing import measuring
+from plait.experiment.comparing.restricting import restricted
 from plait.experiment.experiment import Experiment
+from plait.experiment.identity import dataset_identity, fingerprints
 from plait.experiment.training import train_experiment
 
 SHARED, ALONE = "shared", "alone"
@@ -24,11 +27,8 @@ class Comparison:
         self.experiments, self.shared, self.folder = experiments, experiments[SHARED], folder
         workload = self.shared.new_workload()
         self.trained, self.goals = workload.trained_tasks(), dict(workload.goals)
-        held = {
-            name
-            for name, own in workload.sources.items()
-            if own.rows.get("validation") or own.rows.get("test")
-        }
+        sizes = {name: source.rows for name, source in workload.sources.items()}
+        held = {name for name, rows in sizes.items() if rows.get("validation") or rows.get("test")}
         scored = [task for task in self.trained if held & set(self.goals[task].datasets)]
         self.tasks = [task for task in scored if self.goals[task].supervised] or scored
         if len(self.trained) < 2 or not self.tasks:
@@ -46,11 +46,12 @@ class Comparison:
 
     def train(self, number: int) -> None:
         """Every run of one seed."""
-        self.seeds.append(seed := self.shared.config.train.seed + number)
+        seed = self.shared.config.train.seed + number
+        self.seeds.append(seed)
         for name, experiment in self.experiments.items():
             config = experiment.config
-            own = experiment.restricted(list(config.tasks), seed=config.train.seed + number)
-            self.measures[name].append([self._run(name, f"{name}/seed-{seed}", own)])
+            reseeded = restricted(experiment, list(config.tasks), seed=config.train.seed + number)
+            self.measures[name].append([self._run(name, f"{name}/seed-{seed}", reseeded)])
         last = self.runs[SHARED][-1].lines()[-1]
         alone = {
             f"{ALONE}/{folder_name(task)}/seed-{seed}": self._alone(task, seed, last) for task in self.tasks
@@ -59,7 +60,7 @@ class Comparison:
 
     def _require_fair(self, arm: str) -> None:
         own, shared = self.experiments[arm], self.shared
-        differing = own.fingerprints().items() ^ shared.fingerprints().items()
+        differing = fingerprints(own).items() ^ fingerprints(shared).items()
         if changed := sorted({key for key, _ in differing if "(train)" not in key}):
             raise PlaitError(f"arm {arm!r} changes {listing(changed)}. Keep the held-out rows the same.")
         tasks = own.config.tasks
@@ -68,7 +69,6 @@ class Comparison:
                 raise PlaitError(f"arm {arm!r} changes the metric of {task!r}. Set that for all arms.")
 
     def _run(self, arm: str, name: str, experiment: Experiment) -> dict[str, Any]:
-        from plait.engine.mixture import Mixture
         from plait.engine.parts import keep_what_applies
 
         say(f"\nRun {sum(map(len, self.runs.values())) + 1} of {self.total_runs}: {name}", style="bold")
@@ -79,9 +79,8 @@ class Comparison:
             options.keep_checkpoints, restart = 1, False
             if arm == ALONE:  # its length follows the shared model's, which may have been extended
                 keep_what_applies(options, workload)
-                restart = (
-                    run.read_record().get("identity", {}).get("datasets") != experiment.dataset_identity()
-                )
+                recorded = run.read_record().get("identity", {}).get("datasets")
+                restart = recorded != dataset_identity(experiment)
             if arm == SHARED and options.affinity_every is None and not options.shard:
                 steps = Mixture(workload.drawn_sources(), options).steps
                 options.affinity_every = 0 if self.runs[SHARED] else max(steps // AFFINITY_SAMPLES, 1)
@@ -92,16 +91,14 @@ class Comparison:
     def _alone(self, task: str, seed: int, last: Mapping[str, Any]) -> Experiment:
         """It draws as many rows of each of its datasets as the shared model had by its `last` log line."""
         shared = self.shared.config.train
-        experiment = self.shared.restricted(
-            [task], seed=seed, batch_size=shared.batch_size, mixing="interleaved", sampler=Proportional()
-        )
+        pace = {"batch_size": shared.batch_size, "mixing": "interleaved", "sampler": Proportional()}
+        experiment = restricted(self.shared, [task], seed=seed, **pace)
         steps = 0.0
-        for name, dataset in experiment.config.datasets.items():
-            if "train" in (tables := experiment.tables[name]):
-                dataset.rate = last["datasets"].get(name, 0) / min(
-                    dataset.batch_size or shared.batch_size, len(tables["train"])
-                )
-                steps += dataset.rate
+        for name, table in experiment.training_tables().items():
+            dataset = experiment.config.datasets[name]
+            rows_per_step = min(dataset.batch_size or shared.batch_size, len(table))
+            dataset.rate = last["datasets"].get(name, 0) / rows_per_step
+            steps += dataset.rate
         if not steps:
             raise PlaitError(
                 f"The shared model drew no rows for {task!r}. Train for longer, or raise its rate."

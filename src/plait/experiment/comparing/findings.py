@@ -15,6 +15,7 @@ from plait.engine.run import mean_affinity
 from plait.errors import PlaitError
 from plait.experiment.comparing import grouping, verdict
 from plait.experiment.comparing.comparison import ALONE, SHARED, Comparison
+from plait.experiment.comparing.restricting import restricted
 from plait.experiment.experiment import Experiment
 from plait.files import replacing
 
@@ -27,15 +28,14 @@ def findings(comparison: Comparison) -> dict[str, Any]:
     lines = (line for run in comparison.runs[SHARED] for line in run.lines())
     affinity = mean_affinity([line["affinity"] for line in lines if "affinity" in line]) or None
     hurt = [task for task, own in tasks.items() if own["arms"][SHARED]["verdict"] == "hurt"]
+    cosines = affinity["cosines"] if affinity else {}
     return {
         "plait_comparison": 1,
         "seeds": comparison.seeds,
         "tasks": tasks,
         "costs": {arm: _costs(seeds) for arm, seeds in comparison.measures.items()},
         "affinity": affinity,
-        "suggestion": _suggestion(comparison, hurt, affinity["cosines"] if affinity else {})
-        if hurt
-        else None,
+        "suggestion": _suggestion(comparison, hurt, cosines) if hurt else None,
         "runs": {
             arm: [run.path.relative_to(comparison.folder).as_posix() for run in runs]
             for arm, runs in comparison.runs.items()
@@ -84,7 +84,7 @@ def _costs(seeds: Sequence[Sequence[Mapping[str, Any]]]) -> dict[str, float]:
 def _suggestion(comparison: Comparison, hurt: Sequence[str], cosines: Mapping[str, Any]) -> dict[str, Any]:
     groups = grouping.groups(comparison.trained, hurt, cosines)
     groups = [group for group in groups if set(group) & set(comparison.tasks)]  # not auxiliary losses alone
-    configs = [_write_config(comparison.shared.restricted(group), comparison.folder) for group in groups]
+    configs = [_write_config(restricted(comparison.shared, group), comparison.folder) for group in groups]
     return {"groups": groups, "configs": configs}
 
 
@@ -94,7 +94,8 @@ def _write_config(experiment: Experiment, folder: Path) -> str:
 
     with quietly():
         keep_what_applies(experiment.config.train, experiment.new_workload())
-    YAML().dump(experiment.config.dump(defaults=False), text := io.StringIO())
+    text = io.StringIO()
+    YAML().dump(experiment.config.dump(defaults=False), text)
     content = f"{UNTESTED}\n{text.getvalue()}".encode()
     paths = (folder / f"suggested-{number}.yaml" for number in count(1))
     path = next(own for own in paths if not own.exists() or own.read_bytes() == content)

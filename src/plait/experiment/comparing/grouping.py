@@ -25,8 +25,9 @@ def groups(
         return not clashes and affinity(task, group) >= FRIENDLY
 
     for task in hurt:
-        if (home := next((group for group in apart if suits(task, group)), None)) is None:
-            apart.append(home := [])
+        home = next((group for group in apart if suits(task, group)), [])
+        if not home:
+            apart.append(home)
         home.append(task)
         home += [own for own in rest if suits(own, home) and affinity(own, home) > affinity(own, rest)]
         rest = [own for own in rest if own not in home]

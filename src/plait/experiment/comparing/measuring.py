@@ -39,25 +39,27 @@ def measure(run: Run, workload: Workload, most: int | None) -> dict[str, Any]:
         ]
         seconds += time.perf_counter() - start
         for task, goal in left.items():
-            own = [fold for fold in folds if task in fold.entries]
-            if goal.metric in (whole := _scores(workload, task, own)):
-                others = [
-                    _scores(workload, task, own[:n] + own[n + 1 :]).get(goal.metric) for n in range(len(own))
-                ]
-                tasks[task] = {
-                    "score": whole[goal.metric],
-                    "folds": others,
-                    "split": split,
-                    "rows": whole["rows"],
-                }
+            if found := _jackknife(workload, task, goal.metric, folds):
+                tasks[task] = found | {"split": split}
     costs = {
         "parameters": sum(parameter.numel() for parameter in workload.module.parameters()),
         "training_seconds": run.lines()[-1]["seconds"],
         "prediction_seconds": seconds,
     }
-    write_json(run.measures, found := {"log": run.metrics.stat().st_size, "tasks": tasks, "costs": costs})
-    return found
+    measures = {"log": run.metrics.stat().st_size, "tasks": tasks, "costs": costs}
+    write_json(run.measures, measures)
+    return measures
 
 
-def _scores(workload: Workload, task: str, folds: list[Tally]) -> dict[str, Any]:
-    return Tally.of(folds).scores(workload, task, brief=True) if folds else {}
+def _jackknife(workload: Workload, task: str, metric: str, folds: list[Tally]) -> dict[str, Any] | None:
+    """A task's score on all of the folds, and with each left out. None where it is undefined."""
+
+    def scores(some: list[Tally]) -> dict[str, Any]:
+        return Tally.of(some).scores(workload, task, brief=True) if some else {}
+
+    folds = [fold for fold in folds if task in fold.entries]
+    whole = scores(folds)
+    if metric not in whole:
+        return None
+    without_each = [scores(folds[:n] + folds[n + 1 :]).get(metric) for n in range(len(folds))]
+    return {"score": whole[metric], "folds": without_each, "rows": whole["rows"]}

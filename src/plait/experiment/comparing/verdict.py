@@ -24,10 +24,9 @@ def difference(arm: Sequence[Score], baseline: Sequence[Score], merit: Merit) ->
 
     sides = [np.array([run["score"] for run in runs]) for runs in (arm, baseline)]
     parts = [(side.var(ddof=1) / len(side), len(side) - 1) for side in sides]
-    folds = np.subtract(
-        *(np.array([run["folds"] for run in runs], float).mean(0) for runs in (arm, baseline))
-    )
-    if len(folds := folds[np.isfinite(folds)]) > 1:
+    folds = _mean_folds(arm) - _mean_folds(baseline)
+    folds = folds[np.isfinite(folds)]
+    if len(folds) > 1:
         parts.append(((len(folds) - 1) * folds.var(), len(folds) - 1))
     variance, base = sum(own for own, _ in parts), float(sides[1].mean())
     freedom = variance**2 / sum(own**2 / count for own, count in parts) if variance else 1
@@ -35,3 +34,8 @@ def difference(arm: Sequence[Score], baseline: Sequence[Score], merit: Merit) ->
     better = "helped" if merit(base + change) > merit(base) else "hurt"
     verdict = better if abs(change) > margin + 1e-9 else "no clear difference"
     return {"difference": change, "interval": [change - margin, change + margin], "verdict": verdict}
+
+
+def _mean_folds(runs: Sequence[Score]) -> np.ndarray:
+    """NaN where leaving out a fold leaves the metric undefined."""
+    return np.array([run["folds"] for run in runs], float).mean(axis=0)
