@@ -75,9 +75,9 @@ def _anchor_paths(config: Config, folder: Path) -> None:
             if is_paths(data):
                 setattr(dataset, split, absolute(data, folder))
     for _, section in config.model:
-        if name := getattr(section, "pretrained", None):
-            local = folder / Path(name).expanduser()
-            section.pretrained = str(local) if local.is_dir() else name
+        name = getattr(section, "pretrained", None)
+        if name and (local := folder / Path(name).expanduser()).is_dir():
+            section.pretrained = str(local)
     if config.model.init:
         config.model.init = absolute(config.model.init, folder)
     if config.train.warm_start:
