@@ -37,24 +37,30 @@ def read_text(path: Path, most: int = 1_000_000, fix: str = "Is it the right fil
 
 def lines_of(path: Path) -> Iterator[str]:
     """The lines of a user's file, without their ends."""
-    return chain.from_iterable(stretch[:-1].split("\n") for stretch in stretches_of(path))
+    return chain.from_iterable(with_plain_ends(own)[:-1].split("\n") for own in stretches_of(path))
 
 
 def stretches_of(path: Path) -> Iterator[str]:
-    """Many whole lines at a time. Each ends in "\\n", however it ends in the file."""
-    with _decoded(path) as file:
+    """Many whole lines at a time, with their ends as they are in the file. The last line is given one."""
+    with _decoded(path, newline="") as file:
         while text := file.read(STRETCH):
-            text = (text + file.readline(LONGEST_CELL + 1)).removesuffix("\n")
-            if len(text) - (start := text.rfind("\n") + 1) > LONGEST_CELL:
+            text += file.readline(LONGEST_CELL + 1)
+            end = len(text.rstrip("\r\n"))
+            start = max(text.rfind(mark, 0, end) for mark in "\r\n") + 1
+            if end - start > LONGEST_CELL:
                 raise PlaitError(
                     f"{path} has a line longer than the limit of {LONGEST_CELL:,} characters, which starts "
                     f"{excerpt(text[start : start + 60])}. Split it into several rows."
                 )
-            yield text + "\n"
+            yield text if end < len(text) else text + "\n"
+
+
+def with_plain_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 @contextmanager
-def _decoded(path: Path) -> Iterator[TextIO]:
+def _decoded(path: Path, newline: str | None = None) -> Iterator[TextIO]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             # The first stretch that is more than ASCII shows the encoding.
@@ -64,7 +70,7 @@ def _decoded(path: Path) -> Iterator[TextIO]:
             file.seek(0)
             if match is None or b"\0" in file.peek(2)[:2]:
                 raise UnicodeError
-            yield TextIOWrapper(file, match.encoding.replace("utf_8", "utf_8_sig"))
+            yield TextIOWrapper(file, match.encoding.replace("utf_8", "utf_8_sig"), newline=newline)
     except UnicodeError:
         known = "UTF-8, Windows-1252, or UTF-16 with a byte-order mark"
         raise PlaitError(f"{path} is not text in {known}. Save it as UTF-8.") from None

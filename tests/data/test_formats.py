@@ -60,19 +60,19 @@ def test_a_table_in_any_dialect_reads_back(seed, monkeypatch):
     monkeypatch.setattr(files, "STRETCH", chance.choice([16, 64, 4096]))  # so that cells straddle stretches
     separator, encoding = chance.choice(",;\t|"), chance.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
     pieces = ["a", "NA", "007", "é ", "€ ", " ", ",", ";", "|", "#", "'", "\\"]
-    pieces += chance.choice([[], ['"'], ["\n", "\t"], ['"', "\n", "\t"]])
+    pieces += chance.choice([[], ['"'], ["\n", "\t"], ['"', "\n", "\r\n", "\r", "\t"]])
     pieces += ["😀", "\u2028", "\x85"] if encoding != "cp1252" else []
     header = chance.sample([*WANTED, "x", "y"], 4)
     rows = [["".join(chance.choices(pieces, k=chance.randint(0, 3))) for _ in header] for _ in range(30)]
     rows = [row for row in rows if "".join(row).strip()]
 
-    text, lines, end = io.StringIO(), [], chance.choice(["\n", "\r\n"])
+    text, lines, end = io.StringIO(), [], "\r\n" if "\r" in pieces else chance.choice(["\n", "\r\n"])
     quoting = chance.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=end)
     writer.writerows([*chance.choice([[], [["Title"], []], [["Title", "", "", ""]]]), header])
     for row in rows:
         writer.writerows(chance.choices([[], [[]], [[""] * 4], [header]], [30, 1, 1, 1])[0])
-        lines.append(text.getvalue().count("\n") + 1)
+        lines.append(len(text.getvalue().encode().splitlines()) + 1)
         writer.writerow(row)
     content = text.getvalue().removesuffix(chance.choice(["", end])).encode(encoding)
     name, size = chance.choice(["a.csv", "a.tsv", "a.csv.gz"]), chance.choice([7, None])

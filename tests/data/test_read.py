@@ -98,6 +98,14 @@ def test_rows_know_their_lines(read):
     assert lines(table) == [3, 8, 9]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("inner", ["\n", "\r\n", "\r"])
+def test_a_quoted_cell_keeps_the_line_ends_that_spans_count(read, end, inner):
+    text = f"Hi,{inner}{inner}I am in Rome"
+    table = read("a.csv", end.join(["Title", "text,label", f'"{text}",x', "b,y"]))
+    assert (pairs(table), lines(table)) == ([(text, "x"), ("b", "y")], [3, 6])
+
+
 def test_a_very_long_cell(read):
     text = "a, b\n" * 60_000
     assert pairs(read("a.csv", f'text,label\n"{text}",x\n')) == [(text, "x")]

@@ -1,10 +1,12 @@
 """CSV and TSV. Every cell stays text, and the columns that the caller wants decide the layout."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -15,11 +17,12 @@ import polars as pl
 from plait.data.formats import Contents, check_width
 from plait.data.formats.grid import TOP_LINES, Block, Row, blocks_of, header_among, read_grid
 from plait.errors import PlaitError, excerpt
-from plait.files import LONGEST_CELL, lines_of, stretches_of
+from plait.files import LONGEST_CELL, lines_of, stretches_of, with_plain_ends
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"
 QUOTED = r'"(?:[^"\n]|"")*"'
+LINE_END = re.compile(r"\r\n?|\n")
 WIDEST_PATTERN = 2000  # columns; for more, the pattern of a row is too large to compile
 
 
@@ -103,7 +106,7 @@ def _blocks(path: Path, layout: Layout) -> Iterator[Block]:
     stretches, waiting, line = stretches_of(path), deque[str](), 1
 
     def wait(stretch: str) -> None:
-        waiting.extend(own + "\n" for own in stretch[:-1].split("\n"))
+        waiting.extend(StringIO(stretch, newline=""))  # a quoted cell keeps its line ends, which spans count
 
     def lines() -> Iterator[str]:
         """A quoted cell may run on into the next stretch."""
@@ -124,11 +127,13 @@ def _blocks(path: Path, layout: Layout) -> Iterator[Block]:
                 return
 
     for stretch in stretches:
-        *above, stretch = stretch.split("\n", max(layout.first_line - line, 0))
-        line += len(above)
-        if stretch and (cells := _split(stretch, layout)) is not None:
-            yield Block(cells, np.arange(line, line := line + len(cells)))
-        elif stretch:
+        if line < layout.first_line:
+            *above, stretch = LINE_END.split(stretch, maxsplit=layout.first_line - line)
+            line += len(above)
+        if stretch and (cells := _split(with_plain_ends(stretch), layout)) is not None:
+            yield Block(cells, np.arange(line, line + len(cells)))
+            line += len(cells)
+        else:
             wait(stretch)
         try:
             while waiting:
@@ -172,7 +177,7 @@ def _has_quoted_cells(path: Path, layout: Layout) -> bool:
     broken = None
     try:
         for cells, lines in _blocks(path, layout):
-            if not broken and (breaks := cells[:, 0].str.contains("\n", literal=True)).any():
+            if not broken and (breaks := cells[:, 0].str.contains(LINE_END.pattern)).any():
                 broken = lines[breaks.arg_true()[0]]
     except PlaitError:
         return False
