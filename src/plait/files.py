@@ -1,38 +1,36 @@
 """Reading text, and writing files and folders that are whole or absent whenever a crash comes."""
 
+import codecs
 import gzip
 import json
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import TextIOWrapper
+from io import BufferedIOBase, TextIOWrapper
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
-
-from charset_normalizer import from_bytes
+from typing import Any
 
 from plait.errors import PlaitError, excerpt
 
-# Left to guess freely, detectors misread short files. Here the first of these that decodes wins.
-DETECTION: dict[str, Any] = {
-    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
-    "steps": 1,
-    "chunk_size": 0,
-    "preemptive_behaviour": False,
-}
 STRETCH = 1 << 21  # read at once
 LONGEST_CELL = 10_000_000  # characters, also of a line: three times "War and Peace"
+# UTF-8 as Windows-1252 shows it: Ã© for é, â€™ for ’, ðŸ˜€ for an emoji. Any other ð is Icelandic.
+MISREAD_UTF_8 = re.compile("[Â-ÅÎ-Ñâïð][^\0-\x7fÀ-ÿ](?<!ð[^Ÿ])")
+UNDECODED = re.compile("[\udc80-\udcff]")  # the bytes that `surrogateescape` lets through
 
 
 def read_text(path: Path, most: int = 1_000_000, fix: str = "Is it the right file?") -> str:
     """A whole file of at most so many characters."""
-    with _decoded(path) as file:
-        if len(text := file.read(most + 1)) > most:
+    text = ""
+    for stretch in _decoded(path):
+        text += stretch
+        if len(text) > most:
             raise PlaitError(f"{path} is longer than the limit of {most:,} characters. {fix}")
-    return text
+    return with_plain_ends(text)
 
 
 def lines_of(path: Path) -> Iterator[str]:
@@ -42,40 +40,67 @@ def lines_of(path: Path) -> Iterator[str]:
 
 def stretches_of(path: Path) -> Iterator[str]:
     """Many whole lines at a time, with their ends as they are in the file. The last line is given one."""
-    with _decoded(path, newline="") as file:
-        while text := file.read(STRETCH):
-            text += file.readline(LONGEST_CELL + 1)
-            end = len(text.rstrip("\r\n"))
-            start = max(text.rfind(mark, 0, end) for mark in "\r\n") + 1
-            if end - start > LONGEST_CELL:
-                raise PlaitError(
-                    f"{path} has a line longer than the limit of {LONGEST_CELL:,} characters, which starts "
-                    f"{excerpt(text[start : start + 60])}. Split it into several rows."
-                )
-            yield text if end < len(text) else text + "\n"
+    for text in _decoded(path):
+        end = len(text.rstrip("\r\n"))
+        start = max(text.rfind(mark, 0, end) for mark in "\r\n") + 1
+        if end - start > LONGEST_CELL:
+            raise PlaitError(
+                f"{path} has a line longer than the limit of {LONGEST_CELL:,} characters, which starts "
+                f"{excerpt(text[start : start + 60])}. Split it into several rows."
+            )
+        yield text if end < len(text) else text + "\n"
 
 
 def with_plain_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-@contextmanager
-def _decoded(path: Path, newline: str | None = None) -> Iterator[TextIO]:
+def _decoded(path: Path) -> Iterator[str]:
+    """Each stretch ends with a line, unless that line is over the limit."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            # The first stretch that is more than ASCII shows the encoding.
-            stretches = (file.read(STRETCH) + file.readline(LONGEST_CELL) for _ in range(50))
-            sample = next((own for own in stretches if not own.isascii()), b"")
-            match = from_bytes(sample + bytes(len(sample) % 2), **DETECTION).best()  # UTF-16 has byte pairs
-            file.seek(0)
-            if match is None or b"\0" in file.peek(2)[:2]:
-                raise UnicodeError
-            yield TextIOWrapper(file, match.encoding.replace("utf_8", "utf_8_sig"), newline=newline)
-    except UnicodeError:
-        known = "UTF-8, Windows-1252, or UTF-16 with a byte-order mark"
-        raise PlaitError(f"{path} is not text in {known}. Save it as UTF-8.") from None
+        with _opened(path) as file:
+            encoding = _encoding(file)
+        with TextIOWrapper(_opened(path), encoding, newline="") as reader:
+            while text := reader.read(STRETCH) + reader.readline(LONGEST_CELL + 1):
+                if encoding == "cp1252" and MISREAD_UTF_8.search(text):
+                    raise _not_text(path)
+                yield text
+    except UnicodeDecodeError:
+        raise _not_text(path) from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as failure:
         raise PlaitError(f"{path} is not whole gzip ({failure}). Compress or fetch it again.") from None
+
+
+def _opened(path: Path) -> Any:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _encoding(file: BufferedIOBase) -> str:
+    """The first bytes show UTF-16, and the first stretch that is more than ASCII shows any other."""
+    if (unicode := json.detect_encoding(file.read(4))) != "utf-8":
+        return unicode
+    file.seek(0)
+    stretches = (file.read(STRETCH) + file.readline(LONGEST_CELL) for _ in range(50))
+    sample = next((own for own in stretches if not own.isascii()), b"")
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(sample, final=not file.read(1))
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8"
+
+
+def _not_text(path: Path) -> PlaitError:
+    """Names the first bytes that are not UTF-8."""
+    with TextIOWrapper(_opened(path), "utf-8", "surrogateescape") as reader:
+        for number, line in enumerate(iter(lambda: reader.readline(LONGEST_CELL), ""), 1):
+            if bad := UNDECODED.search(line):
+                near = line[max(bad.start() - 20, 0) : bad.end() + 20].rstrip()
+                return PlaitError(
+                    f"{path} line {number} is not UTF-8, in {UNDECODED.sub('�', near)!r}, and the file is "
+                    "not whole UTF-16 or Western Windows text either. Retype the characters marked �, or "
+                    'if there are many, save the file as UTF-8 (in Excel, "CSV UTF-8").'
+                )
+    return PlaitError(f"{path} is not text. Save it as UTF-8, or set `format`.")
 
 
 def write_json(path: Path, content: Any) -> None:
