@@ -23,6 +23,7 @@ SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"
 QUOTED = r'"(?:[^"\n]|"")*"'
 LINE_END = re.compile(r"\r\n?|\n")
+FENCE = re.compile(r"\s*(```+)\w*\s*")  # around a table that was copied from Markdown
 WIDEST_PATTERN = 2000  # columns; for more, the pattern of a row is too large to compile
 
 
@@ -50,13 +51,15 @@ def read_delimited(
     samples = {own: rows for own in separator + SEPARATORS if (rows := _sample(top, own))}
     if separator not in samples:
         return read_grid(str(path), names or [], iter([]), size)
-    layout = _headless_layout(samples, len(names)) if names else _header_layout(samples, wanted)
+    layout = _headless_layout(top, samples, len(names)) if names else _header_layout(samples, wanted)
     check_width(layout.width, str(path))
     if layout.separator == "\t":
         layout = replace(layout, quotes=_has_quoted_cells(path, layout))
     elif layout.width == 1:  # there is nothing to separate, so commas are text
         layout = replace(layout, separator=NO_SEPARATOR)
     blocks = _blocks(path, layout)
+    if fence := next(filter(None, map(FENCE.fullmatch, top[: layout.first_line - 1])), None):
+        blocks = _inside(fence[1], blocks, path)
     if names:
         return read_grid(str(path), names, blocks, size)
     first = next(blocks)
@@ -76,7 +79,7 @@ def _sample(lines: list[str], separator: str) -> list[Row]:
     reader, rows, line = Layout(separator).reader(lines, strict=False), [], 1
     with suppress(csv.Error):
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if any(map(str.strip, cells)) and not FENCE.fullmatch(separator.join(cells)):
                 rows.append(Row(line, cells))
             line = reader.line_num + 1
     return rows
@@ -89,12 +92,13 @@ def _header_layout(samples: dict[str, list[Row]], wanted: Sequence[str]) -> Layo
     return Layout(separator, len(cells), line, _is_spaced(cells))
 
 
-def _headless_layout(samples: dict[str, list[Row]], width: int) -> Layout:
+def _headless_layout(top: list[str], samples: dict[str, list[Row]], width: int) -> Layout:
     def fitting_rows(separator: str) -> int:
         return sum(len(row.cells) == width for row in samples[separator])
 
     separator = max(samples, key=fitting_rows) if width > 1 else next(iter(samples))
-    return Layout(separator, width, spaced=all(_is_spaced(row.cells) for row in samples[separator]))
+    first_line = next(n for n, line in enumerate(top, 1) if line.strip() and not FENCE.fullmatch(line))
+    return Layout(separator, width, first_line, all(_is_spaced(row.cells) for row in samples[separator]))
 
 
 def _is_spaced(cells: list[str]) -> bool:
@@ -151,6 +155,24 @@ def _blocks(path: Path, layout: Layout) -> Iterator[Block]:
             ) from None
 
 
+def _inside(fence: str, blocks: Iterator[Block], path: Path) -> Iterator[Block]:
+    """The rows above the fence that closes the table."""
+    closed = None
+    for block in blocks:
+        if closed is None:
+            ends = (block.cells[:, 0].str.strip_chars() == fence).arg_true()
+            if ends.is_empty():
+                yield block
+                continue
+            yield block.only(slice(ends[0]))
+            closed, block = block.lines[ends[0]], block.only(slice(ends[0] + 1, None))
+        if any(column.str.contains(r"\S").any() for column in block.cells):
+            raise PlaitError(
+                f"{path} line {closed} closes a Markdown fence, and more follows it, which may or may not be "
+                f"rows. Delete the lines with {fence}, and all else that is no part of the table."
+            )
+
+
 def _split(stretch: str, layout: Layout) -> pl.DataFrame | None:
     """None unless each line is one whole row: Polars silently fills short rows, and joins at stray quotes."""
     mark = f"\\x{ord(layout.separator):02x}"
@@ -183,7 +205,7 @@ def _has_quoted_cells(path: Path, layout: Layout) -> bool:
         return False
     stray = False
     for cells, _ in _blocks(path, replace(layout, quotes=False)):
-        if cells.width != layout.width:
+        if cells.width != layout.width and not FENCE.fullmatch(cells[0, 0] or ""):
             return True
         stray = stray or not all(own.str.contains(f'^(?:[^"]*|{QUOTED})$').all() for own in cells)
     if stray and layout.width == 1 and broken:  # no count of tabs tells a quoted break from two stray quotes

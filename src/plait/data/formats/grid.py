@@ -11,12 +11,11 @@ import polars as pl
 
 from plait.console import warn
 from plait.data.formats import Contents, check_width
+from plait.data.formats.totals import NUMERAL, is_last_total, subtotals
 from plait.data.table import folded
-from plait.errors import PlaitError, excerpt
+from plait.errors import PlaitError, excerpt, listing
 
 TOP_LINES = 100  # the header is among these
-TOTAL = r"(?i)^\s*((grand )?totals?|sum|summe|gesamt|totale|totaal)\s*:?\s*$"
-NUMERAL = r"^[\W\d]*\d[\W\d]*$"  # in any style: 1.234,5 or $12
 NO_UNIT = re.compile(r"n/?a|nan|null|none|[?.–-]?|#.*", re.IGNORECASE)
 
 
@@ -78,7 +77,8 @@ def read_grid(name: str, header: list[str], blocks: Iterator[Block], size: int |
         for position, (own, column) in enumerate(zip(header, first.cells, strict=False), 1)
         if own.strip() or column.count()
     }
-    for cells, lines in _resized(_without_totals(name, _without_units(name, first), blocks), size):
+    blocks = _without_subtotals(name, _without_totals(name, _without_units(name, first), blocks))
+    for cells, lines in _resized(blocks, size):
         yield [cells[key].alias(own) for key, own in names.items()], lines
 
 
@@ -146,20 +146,28 @@ def _without_totals(name: str, last: Block, blocks: Iterator[Block]) -> Iterator
     for block in blocks:
         yield last
         above, last = pl.concat([last.cells, block.cells.head(-1)]), block
-    if _is_totals(last.row(-1), above):
+    if is_last_total(last.row(-1), above):
         warn(f"{name} line {last.lines[-1]} is skipped as a row of totals: {excerpt(last.row(-1))}.")
         last = last.only(slice(-1))
     yield last
 
 
-def _is_totals(cells: list[str], above: pl.DataFrame) -> bool:
-    """ "Total", then only numbers. One of them is new to its column, which a class's number would not be."""
-    filled = {n: cell for n, cell in enumerate(cells) if cell.strip()}
-    texts = pl.Series(list(filled.values()))
-    if len(above) < 2 or not (texts[:1].str.contains(TOTAL).item() and texts[1:].str.contains(NUMERAL).all()):
-        return False
-    new = [not (above[:, n] == cell).any() for n, cell in filled.items()]
-    return new[0] and any(new[1:])
+def _without_subtotals(name: str, blocks: Iterator[Block]) -> Iterator[Block]:
+    above, skipped, kept = list[pl.DataFrame](), list[int](), list[int]()
+    for block in blocks:
+        cells = pl.concat([*above, block.cells])  # a group may start in the block before
+        certain, doubtful = (flags[len(cells) - len(block.lines) :] for flags in subtotals(cells))
+        above = [block.cells]
+        skipped += block.lines[certain].tolist()
+        kept += block.lines[doubtful].tolist()
+        yield block.only(np.flatnonzero(~certain)) if certain.any() else block
+    if skipped:
+        warn(f"{name}: subtotals are skipped, on line{'s' * (len(skipped) > 1)} {listing(skipped)}.")
+    if kept:
+        warn(
+            f"{name}: what may be a subtotal is read as data, as it is no clear sum of the rows above it, "
+            f"on line{'s' * (len(kept) > 1)} {listing(kept)}. Delete any that is one."
+        )
 
 
 def _resized(blocks: Iterator[Block], size: int | None) -> Iterator[Block]:
