@@ -5,9 +5,11 @@ import gzip
 import io
 import json
 import random
+import re
 import zipfile
 from datetime import date, datetime, time
 from pathlib import Path
+from struct import pack
 
 import openpyxl
 import pandas as pd
@@ -104,6 +106,61 @@ def test_rows_that_only_resemble_them_are_data(text):
     assert len(read(save("a.csv", "text,label\n" + text))) == 3
 
 
+GROUPS = "text;place;price\na;North;{}\nb;North;{}\n{}\nc;South;7\n{}\nd;West;1\ne;West;2\n{}\n{}\n"
+
+
+@pytest.mark.parametrize("stretch", [60, 4096])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1.5", "2", "Subtotal;;3.5", "Subtotal;;7", "Subtotal;;3", "Total;;13.5"),
+        ("1", "2", "Total;;3", "Total;;7", "Total;;3", "Total;;13"),
+        ("$1,000", "(5)", ";North Total;$995", ";South Total;$7", ";West Total;$3", ";Grand Total;$1,005"),
+        ("1.000,5", "2", "Summe;North;1.002,5", "Summe;South;7", "Summe;West;3", ""),
+        ("1", "2", "Total for North:;;3", "", "", ""),
+    ],
+)
+def test_subtotals_are_skipped_aloud(cells, stretch, capsys, monkeypatch):
+    monkeypatch.setattr(files, "STRETCH", stretch)
+    assert [row["text"] for row in read(save("a.csv", GROUPS.format(*cells)))] == list("abcde")
+    said = capsys.readouterr().err
+    assert re.search("subtotals are skipped, on lines? 4", said) and "as data" not in said
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubtful"),
+    [
+        ("a,1 b,2 Subtotal,4 c,1", True),
+        ("a,0 b,1 total,1 c,0", True),
+        ("a,1 b,2 Total_Recall,4 c,1", False),
+        ("a,1 b,2 my_total,3 c,1 the_total,2 d,3 sum_up,1", False),
+        ("a,x b,y Total,x c,y", False),
+    ],
+)
+def test_rows_that_are_no_clear_subtotals_are_data(rows, doubtful, capsys):
+    rows = [row.replace("_", " ") for row in rows.split()]
+    assert [",".join(row.values()) for row in read(save("a.csv", "\n".join(["text,label", *rows])))] == rows
+    assert ("is read as data" in capsys.readouterr().err) == doubtful
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize("wanted", [WANTED, []])
+@pytest.mark.parametrize(
+    "table", ["text\ncafé\nno", "text\tlabel\ncafé\ta\nno\tb", 'text\tn\n"a" b\t1\n"c\t2']
+)
+def test_a_markdown_fence_is_no_row(name, wanted, table):
+    expected = read(save(name, table), wanted)
+    assert len(expected) == 2 and read(save(name, f"\n```csv\n{table}\n```\n\n"), wanted) == expected
+
+
+def test_a_fence_without_a_header_or_with_more_around_it():
+    assert read(save("a.csv", "```\na\n```"), columns=["text"]) == [{"text": "a"}]
+    assert read(save("a.csv", "Here it is:\n```\ntext\na\n```")) == [{"text": "a"}]
+    assert read(save("a.csv", "text\n```\na\n```")) == [{"text": own} for own in ("```", "a", "```")]
+    with pytest.raises(PlaitError, match="line 4 closes a Markdown fence, and more follows"):
+        read(save("a.csv", "```\ntext\na\n```\nHope this helps!"))
+
+
 def test_padded_notes_above_the_header_with_no_wanted_column():
     assert read(save("a.csv", "Exported,May,,,\na,b,c,d,e\n1,2,3,4,5\n"), []) == [
         dict(zip("abcde", "12345", strict=True))
@@ -116,6 +173,8 @@ def test_padded_notes_above_the_header_with_no_wanted_column():
         ("a.CSV.GZ", "text,label\ncafé,a\nno,b\n"),
         ("a.jsonl.gz", "\n".join(map(json.dumps, RECORDS))),
         ("a.txt", "text\tlabel\r\ncafé\ta\r\nno\tb\r\n".encode("utf-16")),  # Excel's "Unicode Text"
+        ("a.csv", "text,label\ncafé,a\nno,b\n".encode("utf-16-le")),
+        ("a.csv", "text,label\ncafé,a\nno,b\n".encode("utf-16-be")),
         ("a.json", "\n".join(map(json.dumps, RECORDS))),
         ("a.jsonl", json.dumps(RECORDS, indent=1)),
         ("a.json.gz", json.dumps({"version": 1, "tags": ["x"], "data": RECORDS})),
@@ -195,6 +254,73 @@ def test_opendocument():
     assert read("a.ods") == RECORDS
 
 
+def xls(cells, merged):
+    """The least that [MS-XLS] asks for, as the one stream of a compound file ([MS-CFB])."""
+
+    def record(kind, body=b""):
+        return pack("<HH", kind, len(body)) + body
+
+    def part(kind, *records):
+        return record(0x809, pack("<HH12x", 0x600, kind)) + b"".join(records) + record(0xA)
+
+    def cell(place, value):
+        if isinstance(value, str):
+            return record(0x204, pack("<4HB", *place, 0, len(value), 1) + value.encode("utf-16-le"))
+        return record(0x203, pack("<3Hd", *place, 0, value))
+
+    def book(sheet_at):
+        return part(5, record(0x85, pack("<I2xBB", sheet_at, 1, 0) + b"a"))
+
+    def entry(name, kind, child, start, size):
+        title = name.encode("utf-16-le")
+        return pack("<64sHBB3i36xiQ", title, len(title) + 2, kind, 1, -1, -1, child, start, size)
+
+    sheet = part(16, *map(cell, cells, cells.values()), record(0xE5, pack("<5H", 1, *merged)))
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + pack(
+        "<16x5H10x9i", 62, 3, 0xFFFE, 9, 6, 1, 1, 0, 4096, -2, 0, -2, 0, 0
+    )
+    chains = pack("<10i", -3, -2, *range(3, 10), -2)  # itself, the directory, and eight sectors of the stream
+    directory = entry("Root Entry", 5, 1, -2, 0) + entry("Workbook", 2, -1, 2, 4096)
+    sectors = [header.ljust(512, b"\xff"), chains.ljust(512, b"\xff"), directory.ljust(512, b"\0")]
+    return save("a.xls", b"".join(sectors) + (book(len(book(0))) + sheet).ljust(4096, b"\0"))
+
+
+def xlsb(cells, merged):
+    """The least that [MS-XLSB] asks for."""
+
+    def record(kind, body=b""):
+        return bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128]) + bytes([len(body)]) + body
+
+    def text(value):
+        return pack("<I", len(value)) + value.encode("utf-16-le")
+
+    def cell(place, value):
+        kind, content = (6, text(value)) if isinstance(value, str) else (5, pack("<d", value))
+        return record(0, pack("<I13x", place[0])) + record(kind, pack("<I4x", place[1]) + content)
+
+    book = [record(131), record(143), record(156, pack("<II", 0, 1) + text("r") + text("a")), record(144)]
+    data = [record(148, pack("<4I", 0, 9, 0, 9)), record(145), *map(cell, cells, cells.values()), record(146)]
+    merges = [record(177, pack("<I", 1)), record(176, pack("<4I", *merged)), record(178)]
+    links = '<Relationships><Relationship Id="r" Target="worksheets/a.bin"/></Relationships>'
+    with zipfile.ZipFile("a.xlsb", "w") as archive:
+        archive.writestr("xl/workbook.bin", b"".join([*book, record(132)]))
+        archive.writestr("xl/_rels/workbook.bin.rels", links)
+        archive.writestr("xl/worksheets/a.bin", b"".join([record(129), *data, *merges, record(130)]))
+    return "a.xlsb"
+
+
+@pytest.mark.parametrize("write", [xls, xlsb])
+def test_binary_workbooks(write):
+    rows = {1: ["Title"], 3: WANTED, 4: ["café ж", 7.0], 5: ["007"], 6: ["b", 0.1 + 0.2]}
+    cells = {(row, column): own for row, values in rows.items() for column, own in enumerate(values, 1)}
+    path = Path(write(cells, merged=(4, 5, 2, 2)))
+    ((columns, lines),) = read_file(path, WANTED, FileOptions(), None)
+    assert pl.DataFrame(columns).rows() == [("café ж", "7"), ("007", "7"), ("b", "0.3")]
+    assert list(lines) == [5, 6, 7]
+    with pytest.raises(PlaitError, match="cannot be read as a workbook"):
+        read(save(path.name, path.read_bytes()[:600]))
+
+
 def test_a_folder_of_texts(capsys):
     for name in ["good/2.TXT", "bad/old/1.txt.gz", "README.md", "good/a.pdf", ".git/a.txt", "good/.a.txt"]:
         save(f"corpus/{name}", "one\n\ntwo\n")
@@ -219,8 +345,6 @@ def test_a_folder_of_pictures_or_of_tables():
 
 LONG = 10_000_001
 REFUSED = {
-    "a.csv": ("text,label\na,b\n".encode("utf-16-le"), "UTF-16 with a byte-order mark"),
-    "b.csv": ("text,label\né,b\n".encode("utf-16-be"), "UTF-16 with a byte-order mark"),
     "a.json": ('[{"a": 1},\n{"a": 2},]', "line 2 is not valid JSON: trailing comma"),
     "b.json": ('{"train": [{"a": 1}], "test": [{"a": 2}]}', "several tables: 'train', 'test'"),
     "c.json": ('{"data": [{"paragraphs": [{"qas": []}]}]}', "as SQuAD does"),

@@ -53,12 +53,35 @@ def test_unicode_text_is_read_exactly(tmp_path, text, encoding):
     assert read_text(tmp_path / "a") == text
 
 
-def test_other_text_is_windows_1252_or_refused(tmp_path):
-    (tmp_path / "a").write_bytes(b"caf\xe9 \x80")
-    assert read_text(tmp_path / "a") == "café €"
-    (tmp_path / "a").write_bytes(b"\x81\x8d\x90")
-    with pytest.raises(PlaitError, match="Save it as UTF-8"):
-        read_text(tmp_path / "a")
+WESTERN = ["café", "José", "£5", "€ 20", "it’s", "Müller", "20°C", "Søren", "São Paulo", "m²", "NESCAFÉ® à"]
+WESTERN += ["„Viel Spaß“, sagte er", "«\xa0Un café\xa0» à côté", "¿Qué año?", "“Até amanhã”", "Hyvää päivää"]
+
+
+@pytest.mark.parametrize("text", WESTERN)
+def test_what_excel_saves_on_western_windows(tmp_path, text):
+    (tmp_path / "a.csv").write_bytes(f"label;text\r\na;{text}".encode("cp1252"))
+    assert pairs(read_table("a.csv", WANTED)) == [(text, "a")]
+
+
+@pytest.mark.parametrize("stretch", [8, 4096])
+@pytest.mark.parametrize("line", [2, 4])
+@pytest.mark.parametrize("text", ["café", "it’s", "było", "привет", "ok 😀", "こんにちは"])
+def test_utf_8_with_one_bad_byte_is_refused_at_its_line(tmp_path, monkeypatch, text, line, stretch):
+    monkeypatch.setattr("plait.files.STRETCH", stretch)
+    rows = [b"text", text.encode(), text.encode()]
+    rows.insert(line - 1, b"don\x92t")
+    (tmp_path / "a.csv").write_bytes(b"\n".join(rows))
+    with pytest.raises(
+        PlaitError, match=f"a.csv line {line} is not UTF-8, in 'don\ufffdt'.* save the file as"
+    ):
+        read_table("a.csv", WANTED)
+
+
+def test_a_long_line_is_utf_8_wherever_its_sample_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr("plait.files.STRETCH", 4)
+    monkeypatch.setattr("plait.files.LONGEST_CELL", 5)
+    (tmp_path / "a").write_bytes("éééééééé".encode())
+    assert read_text(tmp_path / "a") == "éééééééé"
 
 
 @pytest.mark.parametrize(

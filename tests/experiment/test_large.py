@@ -1,11 +1,13 @@
 """Data that comes in parts, through the cache, gives what it gives whole. Parts are made tiny here."""
 
 import json
+import shutil
+import signal
 
 import numpy as np
 import polars as pl
 import pytest
-from support import customers, runs, tickets
+from support import customers, launch, runs, tickets
 
 import plait
 from plait.data.formats.choice import FileOptions
@@ -129,6 +131,38 @@ def test_a_file_in_the_cache_trains_as_the_same_rows_in_memory(shrink, tmp_path)
         for own in (frame, tmp_path / "a.parquet")
     )
     runs.assert_equal_weights(runs.weights(first.network), runs.weights(second.network), tolerance=0)
+
+
+def killed_in_parts(write, *arguments):
+    for module in ("parts", "opening"):
+        pytest.MonkeyPatch().setattr(f"plait.data.{module}.PART_ROWS", 100)
+    launch.cli_killed_at(write, *arguments)
+
+
+def test_a_run_that_is_killed_resumes_to_the_same_bits_with_or_without_its_cache(
+    shrink, tmp_path, monkeypatch, request
+):
+    monkeypatch.syspath_prepend(request.config.rootpath)  # the new processes import this file
+    shrink(100)
+    customers.rows(450).write_csv(tmp_path / "a.csv")
+    options = {"steps": 40, "batch_size": 32, "log_every": 3, "eval_every": 7, "checkpoint_every": 5}
+    config, cache = tmp_path / "exp.yaml", tmp_path / "cache"
+    config.write_text(json.dumps(customers.config("a.csv", {"validation": 0.1}, **options)))
+
+    def checkpoint_after_a_kill(write):
+        line = ["train", config, "-o", tmp_path / "b"]
+        process = launch.start(killed_in_parts, write, *line, PLAIT_CACHE=cache)
+        assert launch.finish(process) == -signal.SIGKILL
+        return max((int(path.name[5:]) for path in tmp_path.glob("b/checkpoints/step-*")), default=0)
+
+    assert checkpoint_after_a_kill(4) == 0 and list(cache.glob("*-draft"))  # while the cache is written
+    first = checkpoint_after_a_kill(70)
+    assert 0 < first < checkpoint_after_a_kill(30) < 40
+    shutil.rmtree(cache)
+    plait.train(config, tmp_path / "b")
+    assert list(cache.glob("*.entry"))
+    plait.train(config, tmp_path / "a")
+    assert runs.outcome(tmp_path / "b") == runs.outcome(tmp_path / "a")
 
 
 def test_a_rare_flag_and_a_lone_gap_survive_the_sampling_of_numbers(shrink, monkeypatch):
