@@ -97,13 +97,11 @@ def _mapped(path: Path) -> list[Any] | None:
 def _forget_old(folder: Path) -> None:
     """Also what killed processes left half written. A running one keeps what it has mapped."""
     for path in list(folder.iterdir()):
-        with suppress(Timeout, OSError):
-            ours = re.fullmatch(r"\.?([0-9a-f]{40})\.(entry|lock|entry\.plait-draft)", path.name)
-            if ours and (
-                path.suffix == ".plait-draft" or time.time() - path.stat().st_mtime > KEPT_DAYS * 86_400
-            ):
-                with FileLock(folder / f"{ours[1]}.lock", timeout=0):
-                    path.unlink()
+        if ours := re.fullmatch(r"\.?([0-9a-f]{40})\.(entry|lock|entry\.plait-draft)", path.name):
+            with suppress(Timeout, OSError):
+                if path.suffix == ".plait-draft" or time.time() - path.stat().st_mtime > KEPT_DAYS * 86_400:
+                    with FileLock(folder / f"{ours[1]}.lock", timeout=0):
+                        path.unlink()
 
 
 def _private(path: str, flags: int) -> int:

@@ -61,9 +61,7 @@ class LargeTable(Table):
     """`frame` and `origins` are mapped, and hold all the rows of its files. The second has only numbers."""
 
     files: object = None  # the key of their content
-    pieces: pl.DataFrame = field(
-        default_factory=pl.DataFrame
-    )  # the rest of the origins, and each one's `end`
+    pieces: pl.DataFrame = field(default_factory=pl.DataFrame)  # each part's origin, and its `end`
     uneven: Mapping[str, Uneven] = field(default_factory=dict)
     nbytes: int = 0
     rows: np.ndarray | None = None  # its own among them, unless it has all
@@ -78,17 +76,12 @@ class LargeTable(Table):
         for header, pieces in columns.items():
             boxed = [piece.name in own.boxed for piece, own in zip(pieces, stored, strict=True)]
             if any(boxed) or len({piece.dtype for piece in pieces}) > 1:
-                uneven[header], columns[header] = (
-                    Uneven(pieces, boxed),
-                    [pl.repeat(None, ends[-1], eager=True)],
-                )
+                uneven[header] = Uneven(pieces, boxed)
+                columns[header] = [pl.repeat(None, ends[-1], eager=True)]  # only its name is of use
         frame = pl.DataFrame({header: pl.concat(own, rechunk=False) for header, own in columns.items()})
         numbers = pl.concat([table.origins for table in tables], rechunk=False)
-        origins = (
-            pl.DataFrame([own.origin for own in stored])
-            .cast(pl.Categorical)
-            .with_columns(end=pl.Series(ends))
-        )
+        origins = pl.DataFrame([own.origin for own in stored]).cast(pl.Categorical)
+        origins = origins.with_columns(end=pl.Series(ends))
         return cls(name, frame, numbers, (), files, origins, uneven, sum(own.frame.nbytes for own in stored))
 
     def __len__(self) -> int:
@@ -96,11 +89,8 @@ class LargeTable(Table):
 
     def __getitem__(self, name: str) -> Column:
         header, rows = self.header(name), self._rows
-        values = (
-            self.uneven[header].gather(header, rows)
-            if header in self.uneven
-            else self.frame[header].gather(rows)
-        )
+        uneven = self.uneven.get(header)
+        values = uneven.gather(header, rows) if uneven else self.frame[header].gather(rows)
         return Column(values, self._origins, self.markers(name))
 
     def size(self) -> float:

@@ -23,8 +23,9 @@ def open_table(source: Any, wanted: Sequence[str], options: FileOptions, name: s
     if not is_paths(source):
         return read_table(source, wanted, options, name)
     paths, where, options = selected(source, options)
-    files, held, rows, size = [file for path in paths for file in _files(path)], list[Table](), 0, 0.0
+    files = [file for path in paths for file in _files(path)]
     stamps = list(map(_stamp, files))
+    held, rows, size = list[Table](), 0, 0.0
     parts = read_parts(source, wanted, options, _part_size(source, files, wanted, options), name)
     for part in parts:
         held.append(part)
@@ -63,6 +64,7 @@ def _stamp(file: Path) -> tuple[int, int]:
 
 def _unchanged(files: Sequence[Path], stamps: Sequence[tuple[int, int]]) -> Iterator[Table]:
     """No further part. The cache must not keep one version's rows under another's digest."""
-    for file in (file for file, stamp in zip(files, stamps, strict=True) if _stamp(file) != stamp):
-        raise PlaitError(f"{file} changed while it was read. Try again once it is written.")
+    for file, stamp in zip(files, stamps, strict=True):
+        if _stamp(file) != stamp:
+            raise PlaitError(f"{file} changed while it was read. Try again once it is written.")
     yield from ()

@@ -62,15 +62,18 @@ def read_file(
     """`path` may be a folder. `wanted` are the columns that the caller may read."""
     for columns, lines in _read(path, [*wanted, *options.rename], options, size):
         check_width(len(columns), str(path))
-        for column in (own for own in columns if own.dtype == pl.String):
-            if ((cells := column.alias("")).str.len_bytes() > LONGEST_CELL).any() and (
-                cells.str.len_chars() > LONGEST_CELL
-            ).any():
+        for column in columns:
+            if column.dtype == pl.String and _has_too_long_a_cell(column.alias("")):
                 raise PlaitError(
                     f"{path}, column {column.name!r}: a cell is longer than the limit of {LONGEST_CELL:,} "
                     "characters. Split it into several rows."
                 )
         yield columns, lines
+
+
+def _has_too_long_a_cell(cells: pl.Series) -> bool:
+    """Bytes are quicker to count than characters, and never fewer."""
+    return (cells.str.len_bytes() > LONGEST_CELL).any() and (cells.str.len_chars() > LONGEST_CELL).any()
 
 
 def format_of(path: Path, wanted: Sequence[str]) -> str | None:

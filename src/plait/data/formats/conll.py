@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import polars as pl
@@ -25,15 +25,13 @@ TABBED, SPACED = re.compile(r"[^\t]+").findall, re.compile(r"[^ \t]+").findall
 
 
 def read_conll(path: Path, names: Sequence[str] | None, size: int | None) -> Iterator[Contents]:
-    shapes = Counter(
-        ("\t" in line, len(TABBED(line)), len(SPACED(line)))
-        for block in _sentences(path)
-        for _, line in block
-    )
-    tabbed = 2 * sum(count for shape, count in shapes.items() if shape[0]) >= shapes.total()
-    fields, widths = TABBED if tabbed else SPACED, Counter[int]()
-    for shape, count in shapes.items():
-        widths[shape[1 if tabbed else 2]] += count
+    # How many lines have so many fields, if tabs separate them, and if spaces do too.
+    by_tabs, by_spaces, with_tabs = Counter[int](), Counter[int](), 0
+    for _, line in chain.from_iterable(_sentences(path)):
+        by_tabs[len(TABBED(line))] += 1
+        by_spaces[len(SPACED(line))] += 1
+        with_tabs += "\t" in line
+    fields, widths = (TABBED, by_tabs) if 2 * with_tabs >= by_tabs.total() else (SPACED, by_spaces)
     check_width(max(widths, default=0), str(path))
     names = names or _default_names(widths)
     for blocks in in_parts(_sentences(path), size):

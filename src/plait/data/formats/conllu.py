@@ -43,31 +43,26 @@ def write_conllu(rows: Iterable[dict[str, Any]], path: Path, tagged: Collection[
     """The `tagged` columns go to the fields of their names, or else to MISC. The rest become comments."""
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for number, row in enumerate(rows, 1):
-            if (
-                key := next((name for name in ("form", "words") if isinstance(row.get(name), list)), None)
-            ) is None:
+            keys = [name for name in ("form", "words") if isinstance(row.get(name), list)]
+            if not keys:
                 raise PlaitError(f"CoNLL-U needs a `tag` task and its words, and row {number:,} has none.")
-            words = row[key] or [None]  # a sentence needs a word, and every row must have its sentence
-            fitting = {
-                name: own for name, own in row.items() if isinstance(own, list) and len(own) == len(words)
-            }
-            lists = {name: own for name, own in fitting.items() if name in tagged or name in NAMES[1:]}
-            for name in (name for name in row if name != key and name not in lists):
-                value = (
-                    row[name]
-                    if isinstance(row[name], str)
-                    else json.dumps(row[name], ensure_ascii=False, default=str)
-                )
-                file.write(f"# {_field(name)} = {_field(value)}\n")
-            for n, word in enumerate(words):
-                fields = [_annotation(name, lists[name][n]) if name in lists else "_" for name in NAMES[1:]]
-                others = (
-                    f"{_misc(name)}={_misc(own[n])}" for name, own in lists.items() if name not in NAMES[1:]
-                )
-                file.write(
-                    "\t".join([str(n + 1), _field(word), *fields, "_", "|".join(others) or "_"]) + "\n"
-                )
-            file.write("\n")
+            file.writelines(line + "\n" for line in _lines(row, keys[0], tagged))
+
+
+def _lines(row: dict[str, Any], key: str, tagged: Collection[str]) -> Iterator[str]:
+    """Of one sentence, whose words are under `key`."""
+    words = row[key] or [None]  # a sentence needs a word, and every row must have its sentence
+    fitting = {name: own for name, own in row.items() if isinstance(own, list) and len(own) == len(words)}
+    lists = {name: own for name, own in fitting.items() if name in tagged or name in NAMES[1:]}
+    for name, value in row.items():
+        if name != key and name not in lists:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+            yield f"# {_field(name)} = {_field(text)}"
+    for n, word in enumerate(words):
+        fields = [_annotation(name, lists[name][n]) if name in lists else "_" for name in NAMES[1:]]
+        others = (f"{_misc(name)}={_misc(own[n])}" for name, own in lists.items() if name not in NAMES[1:])
+        yield "\t".join([str(n + 1), _field(word), *fields, "_", "|".join(others) or "_"])
+    yield ""
 
 
 def _field(value: Any) -> str:

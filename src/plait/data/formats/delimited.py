@@ -143,11 +143,8 @@ def _blocks(path: Path, layout: Layout) -> Iterator[Block]:
             while waiting:
                 yield from blocks_of(rows(), str(path))
         except csv.Error as failure:
-            where = (
-                f"within the limit of {LONGEST_CELL:,} characters"
-                if "limit" in str(failure)
-                else "at its end"
-            )
+            limit = f"within the limit of {LONGEST_CELL:,} characters"
+            where = limit if "limit" in str(failure) else "at its end"
             raise PlaitError(
                 f"{path} line {line}: a quote opens a cell but does not close {where}, in "
                 f"{excerpt(next(islice(lines_of(path), line - 1, None)).rstrip())}. "

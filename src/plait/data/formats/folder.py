@@ -38,18 +38,18 @@ def read_folder(
         warn(f"{folder} is read as a folder of {kind} files, which leaves out {listing(skipped, most=5)}.")
     files = (file for file, own in kinds.items() if own == kind)
     rows = (
-        # Paths in data are relative to the folder that holds their source.
-        (
-            file.relative_to(folder.parent).as_posix(),
-            "/".join(file.relative_to(folder).parts[:-1]) or None,
-            text,
-        )
+        (*_place(file, folder), text)
         for file in files
         for text in (_texts(file, unit) if kind == "text" else [None])
     )
     for part in in_parts(rows, size):
         frame = pl.DataFrame(part, dict.fromkeys(["path", "folder", "text"], pl.String), orient="row")
         yield frame.get_columns()[: 3 if kind == "text" else 2], None
+
+
+def _place(file: Path, folder: Path) -> tuple[str, str | None]:
+    """Its path and its sub-folder. Paths in data are relative to the folder that holds their source."""
+    return file.relative_to(folder.parent).as_posix(), "/".join(file.relative_to(folder).parts[:-1]) or None
 
 
 def _files(folder: Path, outer: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -55,9 +55,8 @@ def header_among(rows: Sequence[Row], wanted: Collection[str]) -> tuple[tuple[fl
         # Under a row as full as itself, a row with one wanted name is data that happens to hold the word.
         if shown > 1 or filled > fullest_above or len(row.cells) == fullest_above == 1:
             share = widths[len(row.cells)] / len(rows) if any(row.cells[1:]) else 0
-            candidates.append(
-                ((shown, share if share >= 0.5 else 0, bool(share) and 2 * filled > fullest), row)
-            )
+            rank = shown, share if share >= 0.5 else 0, bool(share) and 2 * filled > fullest
+            candidates.append((rank, row))
         fullest_above = max(fullest_above, filled)
     return max(candidates, key=lambda candidate: candidate[0])
 
@@ -65,9 +64,8 @@ def header_among(rows: Sequence[Row], wanted: Collection[str]) -> tuple[tuple[fl
 def read_grid(name: str, header: list[str], blocks: Iterator[Block], size: int | None) -> Iterator[Contents]:
     """`blocks` are all that is below the header."""
     check_width(len(header), name)
-    blocks = _aligned(
-        name, header, filter(lambda own: len(own.lines), (_data(own, header) for own in blocks))
-    )
+    blocks = (_data(block, header) for block in blocks)
+    blocks = _aligned(name, header, (block for block in blocks if len(block.lines)))
     if (first := next(blocks, None)) is None:
         yield [pl.Series(own, [], dtype=pl.String) for own in header if own.strip()], []
         return
@@ -85,15 +83,15 @@ def read_grid(name: str, header: list[str], blocks: Iterator[Block], size: int |
 def _data(block: Block, header: list[str]) -> Block:
     """Without blank rows, and without the header that files joined end to end repeat."""
     blank = repeated = np.arange(len(block.lines))
-    repeated = repeated[:0] if len(header) == 1 or any(header[block.cells.width :]) else repeated
+    if len(header) == 1 or any(header[block.cells.width :]):  # a lone name may be data too
+        repeated = repeated[:0]
     # Few rows outlast the first column, so the others cost nothing.
     for column, name in zip(block.cells, chain(header, [""] * block.cells.width), strict=False):
         if len(blank):
             blank = blank[~column[blank].str.contains(r"\S").fill_null(False).to_numpy()]
         if len(repeated):
-            repeated = repeated[
-                (column[repeated].fill_null("").str.strip_prefix("\ufeff") == name).to_numpy()
-            ]
+            cells = column[repeated].fill_null("").str.strip_prefix("\ufeff")
+            repeated = repeated[(cells == name).to_numpy()]
     if len(blank) or len(repeated):
         return block.only(np.setdiff1d(np.arange(len(block.lines)), [*blank, *repeated]))
     return block

@@ -91,10 +91,12 @@ def _with_the_table(path: Path, sheets: list[Any], wanted: Sequence[str]) -> Any
 
 def _rows(sheet: Any, errors: list[Row], merges: bool) -> Iterator[Row]:
     """Those that are not blank. A cell that is merged down several rows counts in each."""
-    left, continued = sheet.start[1], dict[int, list[int]]()
+    (_, left), (last, right) = sheet.start, sheet.end
+    continued = dict[int, list[int]]()  # by line, the columns whose cells reach down into it
     for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
-        for row in range(top + 1, min(bottom, sheet.end[0]) + 1) if left <= column <= sheet.end[1] else ():
-            continued.setdefault(row + 1, []).append(column - left)
+        if left <= column <= right:
+            for row in range(top + 1, min(bottom, last) + 1):
+                continued.setdefault(row + 1, []).append(column - left)
     above = [""] * sheet.width
     for line, values in enumerate(sheet.iter_rows(preserve_errors=True), 1):
         cells = [own if type(own) is str else _text(own, line, errors) for own in values[-sheet.width :]]

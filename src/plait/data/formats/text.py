@@ -28,9 +28,11 @@ def units_of(path: Path, unit: Unit) -> Iterator[tuple[int, str]]:
         if held and ended.get(unit):
             yield first, "\n".join(held).rstrip()
             held, length = [], 0
+        if not held:
+            first = number
         if held or line.strip():
-            first, length = first if held else number, length + len(line) + 1
             held.append(line)
+            length += len(line) + 1
         if length > LONGEST_CELL + 1:
             raise PlaitError(
                 f"{path} line {first} starts a {unit} that is longer than the limit of {LONGEST_CELL:,} "
