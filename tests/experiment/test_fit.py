@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,8 @@ import pytest
 from support import customers, runs, tickets
 
 import plait
+from plait.data import read
+from plait.experiment.fitting.explaining import explain
 from plait.experiment.fitting.proposal import Proposal
 
 ROWS = 200
@@ -53,10 +56,10 @@ def test_the_kind_of_a_target(cells, kind):
 
 def test_an_ambiguous_target_is_read_safely_and_the_choice_is_named(capsys):
     proposal = proposed({"text": TEXTS, "stars": cycled(1, 2, 3, 4, 5)}, targets="stars")
-    proposal.explain(None)
+    explain(proposal, has_folder=False)
     said = capsys.readouterr().err
     assert "stars:ordinal" in said and "stars:regress" in said
-    assert proposed(proposal.table, targets="Stars:ordinal").tasks == {"stars": {"kind": "ordinal"}}
+    assert proposed(proposal.dataset.table, targets="Stars:ordinal").tasks == {"stars": {"kind": "ordinal"}}
 
 
 def test_ids_and_copies_of_a_target_are_no_inputs_unasked():
@@ -123,6 +126,40 @@ def test_a_spreadsheet_becomes_a_model_and_a_config_that_repeats_it(tmp_path):
     )
     runs.invoke("train", tmp_path / "a/config.yaml", "-o", tmp_path / "b")
     assert runs.outcome(tmp_path / "a") == runs.outcome(tmp_path / "b")
+
+
+@pytest.mark.parametrize("parts", [["a", "b"], ["train", "dev", "test"]])
+def test_the_file_is_read_once(parts, tmp_path, capsys, monkeypatch):
+    rows = pl.DataFrame({"part": cycled(*parts), "x": RANDOM.random(ROWS), "y": cycled(0, 1, 1, 0, 1)})
+    (tmp_path / "a.csv").write_text(rows.write_csv() + "Total,99.5,120\n")
+    monkeypatch.setattr(read, "read_file", reader := Mock(wraps=read.read_file))
+    plait.fit(tmp_path / "a.csv", targets="y", overrides=["train.steps=1"])
+    assert (reader.call_count, capsys.readouterr().err.count("is skipped as a row of totals")) == (1, 1)
+
+
+def test_an_input_may_not_be_doubled_nor_absent_from_one_file(tmp_path):
+    rows = pl.DataFrame({"x": RANDOM.random(ROWS), "z": RANDOM.random(ROWS), "y": cycled("a", "b")})
+    rows.write_csv(tmp_path / "1.csv")
+    rows.drop("z").write_csv(tmp_path / "2.csv")
+    with pytest.raises(plait.PlaitError, match=r"2\.csv has no column 'z'"):
+        plait.fit(tmp_path / "*.csv", targets="y")
+    (tmp_path / "1.csv").write_text(rows.write_csv().replace("z", "x"))
+    with pytest.raises(plait.PlaitError, match="two columns named 'x'"):
+        plait.fit(tmp_path / "1.csv", targets="y")
+
+
+def test_overrides_of_the_dataset_come_before_the_inference(tmp_path):
+    """So a file needs no header, and a weight is no input."""
+    rows = pl.DataFrame({"x": RANDOM.random(ROWS), "w": RANDOM.random(ROWS), "y": cycled("a", "b")})
+    rows.write_csv(tmp_path / "a.csv", include_header=False)
+    overrides = ["datasets.data.columns=[x, w, y]", "datasets.data.sample_weight=w", "train.steps=1"]
+    schema = plait.fit(tmp_path / "a.csv", targets="y", overrides=overrides).blueprint.datasets["data"]
+    assert (schema.inputs, schema.sample_weight) == ({"x": "number"}, "w")
+
+
+def test_a_language_model_reads_its_target_however_it_is_named():
+    for kind in ("language_model", {"kind": "language_model"}):
+        assert proposed({"text": TEXTS, "y": SORTED}, targets={"text": kind}).inputs == {"text": "text"}
 
 
 def test_texts_in_python(encoder):
@@ -202,7 +239,7 @@ def test_a_mark_among_numbers_stays_a_category_elsewhere():
 
 def test_splits_by_column_lose_no_row():
     data = {"x": RANDOM.random(ROWS), "part": cycled("train", None, "holdout", "Dev"), "y": SORTED}
-    splits = proposed(data, targets="y").dataset
+    splits = proposed(data, targets="y").dataset.keys
     assert [len(splits[name]) for name in ("train", "validation", "test")] == [100, 50, 50]
     with pytest.raises(plait.PlaitError, match="marks its own test rows"):
         proposed(data, targets="y", test="other.csv")
@@ -216,8 +253,8 @@ def test_folders_of_splits_hold_folders_of_classes(tmp_path):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"my note {number}.txt").write_text(text)
     proposal = proposed(tmp_path)
-    assert (proposal.inputs, proposal.dataset["test"]) == ({"text": "text"}, str(tmp_path / "test"))
-    assert sorted(proposal.table["folder"].values.unique()) == ["bad", "good"]
+    assert (proposal.inputs, proposal.dataset.keys["test"]) == ({"text": "text"}, str(tmp_path / "test"))
+    assert sorted(proposal.dataset.table["folder"].values.unique()) == ["bad", "good"]
 
 
 def test_a_pandas_frame_with_numbers_for_names_and_ranges_for_cells():

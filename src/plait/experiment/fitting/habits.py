@@ -7,6 +7,7 @@ from typing import Any
 from plait.data.read import chosen, is_paths
 from plait.data.table import Table, folded
 from plait.errors import PlaitError, listing
+from plait.experiment.settings import AlreadyRead
 from plait.inputs import INPUT_KINDS
 
 USUAL_GAPS = ("na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", ".", "unknown", "missing")
@@ -19,8 +20,12 @@ SPLIT_NAMES = {
 
 def find_gaps(table: Table, names: Sequence[str], targets: Collection[str]) -> dict[str, list[str]]:
     """Such as NA, in each column of numbers. Where one is also a label, the user must say what it means."""
-    gaps, labels, sample = dict[str, set[str]](), set[str](), table.sample(5000)
-    for name in (name for name in names if sample[name].values.dtype.to_python() in (str, object)):
+    gaps: dict[str, set[str]] = {}
+    labels: set[str] = set()
+    sample = table.sample(5000)
+    for name in names:
+        if sample[name].values.dtype.to_python() not in (str, object):
+            continue
         if _is_numeric(sample, name):
             gaps[name] = _gaps_in(table, name)
         elif name in targets:
@@ -42,30 +47,36 @@ def split_folders(data: Any) -> dict[str, Any]:
 
 def split_column(table: Table, names: Sequence[str]) -> str | None:
     """The one that holds words such as train and test."""
-    known, few = {word for words in SPLIT_NAMES.values() for word in words}, table.sample(200)
-    for name in (name for name in names if len(words := _words(few, name)) < 8 and words & known - {""}):
-        words = _words(table, name)
-        if not words & {"train", "training"} or not (words <= known or words & set(SPLIT_NAMES["test"])):
+    known, first_look = {word for words in SPLIT_NAMES.values() for word in words}, table.sample(200)
+    for name in names:
+        words = _words(first_look, name)
+        if len(words) >= 8 or not words & (known - {""}):
             continue
-        if words - known:
-            problem = (
-                f"{name!r} seems to name each row's split, and also holds {listing(sorted(words - known))}."
+        words = _words(table, name)
+        if not words & {"train", "training"}:
+            continue
+        if words <= known:
+            return name
+        if words.intersection(SPLIT_NAMES["test"]):
+            raise PlaitError(
+                f"{name!r} seems to name each row's split, and also holds {listing(sorted(words - known))}. "
+                "Write train, validation or test in each row, or exclude the column."
             )
-            raise PlaitError(f"{problem} Write train, validation or test in each row, or exclude the column.")
-        return name
     return None
 
 
-def splits_by(column: str, table: Table, data: Any) -> dict[str, Any]:
-    """Each split that has rows, as a config names it. `table` is what was read from `data`."""
-    splits: dict[str, Any] = {split: chosen(table, {column: words}) for split, words in SPLIT_NAMES.items()}
-    splits = {split: own for split, own in splits.items() if len(own)}
-    if not is_paths(data):
-        return splits
-    whole = data if isinstance(data, Mapping) else {"path": data}
-    return {
-        split: {**whole, "where": {**whole.get("where", {}), column: SPLIT_NAMES[split]}} for split in splits
-    }
+def splits_by(column: str, table: Table, data: Any) -> dict[str, Table | AlreadyRead]:
+    """Each split that has rows. `table` is what was read from `data`."""
+    splits: dict[str, Table | AlreadyRead] = {}
+    for split, words in SPLIT_NAMES.items():
+        if len(rows := chosen(table, {column: words})):
+            splits[split] = AlreadyRead(_narrowed(data, {column: words}), rows) if is_paths(data) else rows
+    return splits
+
+
+def _narrowed(files: Any, where: Mapping[str, Any]) -> dict[str, Any]:
+    selection = files if isinstance(files, Mapping) else {"path": files}
+    return {**selection, "where": {**selection.get("where", {}), **where}}
 
 
 def _words(table: Table, name: str) -> set[str]:

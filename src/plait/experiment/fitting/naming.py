@@ -18,14 +18,25 @@ def named(table: Table, given: Names, kinds: Mapping[str, Any]) -> dict[str, Any
         return {table.header(str(name)): own for name, own in given.items()}
     found: dict[str, Any] = {}
     for phrase in map(str, listed(given) or ()):
-        whole = phrase in table or (
-            "," not in phrase.rpartition(":")[2] and phrase.rpartition(":")[0] in table
-        )
-        for item in [phrase] if whole else filter(str.strip, phrase.split(",")):
-            name, _, kind = (item, "", "") if item in table or ":" not in item else item.rpartition(":")
-            _check_kind(name, kind.strip(), kinds)
-            found[table.header(name)] = kind.strip() or None
+        for item in _items(table, phrase):
+            name, kind = _name_and_kind(table, item)
+            _check_kind(name, kind, kinds)
+            found[table.header(name)] = kind
     return found
+
+
+def _items(table: Table, phrase: str) -> list[str]:
+    name, kind = _name_and_kind(table, phrase)
+    if name in table and "," not in (kind or ""):
+        return [phrase]
+    return [item for item in phrase.split(",") if item.strip()]
+
+
+def _name_and_kind(table: Table, item: str) -> tuple[str, str | None]:
+    if item in table or ":" not in item:
+        return item, None
+    name, _, kind = item.rpartition(":")
+    return name, kind.strip() or None
 
 
 def _check_kind(name: str, kind: str | None, kinds: Mapping[str, Any]) -> None:
