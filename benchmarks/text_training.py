@@ -16,9 +16,9 @@ def peer(case, grouped):
 
 
 def ours(case, onednn=True):
-    from plait.engine import kernels
+    from plait.engine.kernels import products
 
-    kernels.WIDE_VECTORS &= onednn
+    products.WIDE_VECTORS &= onednn
     return trained_seconds(case.config())
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from plait.engine import kernels
 from plait.engine.devices import room, send
 from plait.inputs.table.encoder import Lookup
 from plait.inputs.views import Views
@@ -55,12 +56,17 @@ class Network(nn.Module):
     def train(self, mode: bool = True) -> Self:
         """A frozen encoder has no dropout, so that it gives a row the same features each time."""
         super().train(mode)
+        kernels.forget_layouts(self)
         for name in self.frozen():
             self.encoder[name].eval()
         return self
 
     def forward(self, feed: Feed) -> dict[str, Answer]:
         """Each encoder runs once, and so does the body."""
+        with kernels.keeping_layouts(not (self.training or torch.is_grad_enabled())):
+            return self._answers(feed)
+
+    def _answers(self, feed: Feed) -> dict[str, Answer]:
         device, body = self.device, self.body
         encoded = {modality: self.encoder[modality](batch) for modality, batch in feed.batches.items()}
         if feed.body:
@@ -88,7 +94,7 @@ class Network(nn.Module):
             outputs = outputs + self.wide[task](wide_ids).unflatten(1, (wide_ids.shape[1], -1)).sum(1)
         return outputs.float()
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def sweep(
         self, readers: Mapping[Any, tuple[str | None, Views]], most: int | None = None
     ) -> Iterator[tuple[np.ndarray, dict[Any, np.ndarray]]]:

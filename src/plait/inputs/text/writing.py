@@ -72,6 +72,8 @@ def _generate(
     import torch
     from transformers import GenerationConfig
 
+    from plait.engine.kernels import keeping_layouts
+
     prompts = prompts.take(rows)
     end, width = tokenizer.special_id("eos_token"), prompts.lengths.max()
     real = np.arange(width) >= width - prompts.lengths[:, None]
@@ -92,7 +94,8 @@ def _generate(
         max_new_tokens=limit, use_cache=True, eos_token_id=end, pad_token_id=end or 0
     )
     inputs, mask = (torch.tensor(own, dtype=torch.long, device=model.device) for own in (ids, real))
-    written = model.generate(inputs, attention_mask=mask, logits_processor=[choose])[:, width:].tolist()
+    with torch.inference_mode(), keeping_layouts():
+        written = model.generate(inputs, attention_mask=mask, logits_processor=[choose])[:, width:].tolist()
     return [row[: row.index(end)] if end in row else row for row in written]
 
 

@@ -1,19 +1,17 @@
-"""Faster CPU forms of dropout and of the matrix product. The mathematics is the same."""
+"""Matrix products through oneDNN, where that is quicker."""
 
-import math
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.random.bit_generator import ISeedSequence
 from torch import Tensor
 from torch.nn import functional
+
+from plait.engine.kernels.layouts import laid_out
 
 # torch multiplies float32 matrices with MKL, which uses AVX-512 on Intel's processors only. oneDNN, which
 # ships in the same wheel, uses it on AMD's too, and there runs twice as fast.
 WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 FEWEST_PRODUCTS, FEWEST_WEIGHTS = 2**24, 2**17  # below both, setting a product up costs more than it saves
-DRAWS = 2**16  # a mask takes 16 random bits for each value
 
 
 def ready_size(tokens: int, device: torch.device) -> int:
@@ -24,40 +22,13 @@ def ready_size(tokens: int, device: torch.device) -> int:
     return -(-tokens // granule) * granule
 
 
-def dropout(values: Tensor, rate: float) -> Tensor:
-    if not rate:
-        return values
-    if not values.is_cpu or not 1 <= rate * DRAWS <= DRAWS - 1 or torch.compiler.is_compiling():
-        return functional.dropout(values, rate)
-    return values * survivors(values, rate).mul_(boost(rate))
-
-
-def survivors(like: Tensor, rate: float) -> Tensor:
-    """Ones and zeros, cut from raw random bits. The draw follows torch's seed."""
-    bits = np.random.SFC64(_TorchSeed()).random_raw(math.ceil(like.numel() / 4))  # type: ignore[arg-type]
-    kept = bits.view(np.uint16)[: like.numel()] >= round(rate * DRAWS)
-    return torch.from_numpy(kept.view(np.uint8).reshape(like.shape)).to(like.dtype)
-
-
-def boost(rate: float) -> float:
-    """What survivors are multiplied by, to keep the mean."""
-    return DRAWS / max(DRAWS - round(rate * DRAWS), 1)
-
-
-class _TorchSeed(ISeedSequence):
-    """numpy would hash a number into a generator's state, which takes longer than a small mask."""
-
-    def generate_state(self, n_words: int, dtype: Any = np.uint64) -> np.ndarray:
-        return torch.randint(2**63 - 1, (n_words,)).numpy().view(dtype)[:n_words]
-
-
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None, rectify: bool = False) -> Tensor:
     if not _gains(inputs, weight):
         outputs = functional.linear(inputs, weight, bias)
         return outputs.relu_() if rectify else outputs
     if torch.is_grad_enabled():
         return _Linear.apply(inputs, weight, bias, rectify)
-    return _product(inputs, weight, bias, rectify)
+    return _product(inputs, laid_out(weight), bias, rectify)
 
 
 def _suits(device: torch.device) -> bool:
@@ -95,9 +66,8 @@ class _Linear(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, rectify: bool) -> Tensor:
         outputs = _product(inputs, weight, bias, rectify)
         ctx.save_for_backward(inputs, weight, outputs if rectify else None)
-        return (
-            outputs if outputs.ndim == 2 else outputs.detach()
-        )  # as a view, it could not be changed in place
+        # As a view, it could not be changed in place.
+        return outputs if outputs.ndim == 2 else outputs.detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
