@@ -17,7 +17,8 @@ class Case:
     source: Callable
     inputs: dict
     tasks: dict
-    trained: tuple = (32, 256)  # rows of the small and of the large input
+    # Rows of the small and of the large input. Plait fills an epoch's last batch, so these leave none short.
+    trained: tuple = (32, 256)
     read: int = 512  # rows to predict and evaluate, of the large one
     model: dict = field(default_factory=lambda: text(MINILM))
     epochs: int = 1
@@ -71,9 +72,9 @@ CLASSIFY = Case(data.comments, TEXT, EMOTION)
 TAG = Case(data.treebank, WORDS, task("upos", "tag") | task("xpos", "tag"))
 DECODER = Case(data.verse, TEXT, MODELLING, (4, 48), 64, text(GPT2), batch_size=16)
 TABLE = Case(data.census, COLUMNS, task("income_50k", "classify") | task("single", "classify"))
-TABLE = replace(TABLE, trained=(2000, 50_000), read=100_000, model={}, epochs=2, batch_size=256, rate=1e-3)
-IMAGE = Case(data.digits, {"path": "image"}, DIGIT, (100, 1600), 1600, {}, epochs=2, rate=2e-3)
-AUDIO = replace(IMAGE, source=data.clips, inputs={"path": "audio"}, trained=(50, 600), read=600)
+TABLE = replace(TABLE, trained=(2048, 51_200), read=100_000, model={}, epochs=2, batch_size=256, rate=1e-3)
+IMAGE = Case(data.digits, {"path": "image"}, DIGIT, (96, 1600), 1600, {}, epochs=2, rate=2e-3)
+AUDIO = replace(IMAGE, source=data.clips, inputs={"path": "audio"}, trained=(64, 576), read=600)
 
 CASES = {
     "classify": CLASSIFY,
@@ -121,5 +122,5 @@ CASES = {
     ),
 }
 for kind in BALANCERS:
-    CASES[f"{kind} balancer, table"] = replace(TABLE, balancer=kind, trained=(12_000, 0), read=0)
+    CASES[f"{kind} balancer, table"] = replace(TABLE, balancer=kind, trained=(12_288, 0), read=0)
     CASES[f"{kind} balancer, text"] = replace(TAG, balancer=kind, trained=(0, 96), read=0)

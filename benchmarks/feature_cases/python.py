@@ -66,6 +66,6 @@ def own_module():
                 optimizer.step()
                 optimizer.zero_grad()
 
-    for count, rounds in ((1000, 2), (20_000, 1)):
+    for count, rounds in ((1024, 2), (20_480, 1)):
         rows = TensorDataset(torch.randn(count, 64), torch.randint(10, [count]))
         yield both("train own module", (ours, theirs), rows, rounds)

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
@@ -115,22 +116,29 @@ async def _load(port, rows, clients):
 
     start = time.perf_counter()
     await asyncio.gather(*(client() for _ in range(clients)))
-    return (time.perf_counter() - start) / len(rows), 1000 * np.percentile(waits, [50, 99])
+    return (time.perf_counter() - start) / len(rows), *1000 * np.percentile(waits, [50, 99])
+
+
+@contextmanager
+def _server(*command):
+    """Gives its port."""
+    options = {"cwd": BENCHMARKS, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-m", *command], **options) as server:
+        try:
+            yield next(int(own[1]) for line in server.stderr if (own := re.search(r":(\d+)/", line)))
+        finally:
+            server.terminate()
 
 
 def served(name):
-    (ours, theirs, _), sides = saved(name), []
-    rows = CASES.get(name, CLASSIFY).unlabelled(1024).to_dicts()
-    for command in (["plait", "serve", ours, "--port", "0"], ["plain", "serve", theirs]):
-        options = {"cwd": BENCHMARKS, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen([sys.executable, "-m", *command], **options) as server:
-            try:
-                port = next(int(own[1]) for line in server.stderr if (own := re.search(r":(\d+)/", line)))
-                loads = [(64, CLIENTS), (128, 1), (len(rows), CLIENTS)]  # the first warms the server up
-                sides.append([asyncio.run(_load(port, rows[:count], own)) for count, own in loads][1:])
-            finally:
-                server.terminate()
-    (bulk, _), _ = race(partial(plait.load(ours).predict, rows), lambda: None)
-    for size, (own, waits), (other, _) in zip(("1 client", f"{CLIENTS} clients"), *sides, strict=True):
-        note = f"a row; {bulk / len(rows) / own:.0%} of bulk; p50 {waits[0]:.0f} ms, p99 {waits[1]:.0f} ms"
-        yield Result(f"serve {name}", "HTTP", size, own, other, note)
+    """The two servers take turns, and each one's best turn counts."""
+    (ours, theirs, _), rows = saved(name), CASES.get(name, CLASSIFY).unlabelled(512).to_dicts()
+    (bulk, _), _ = race(partial(plait.load(ours).predict, rows), lambda: None, rounds=2)
+    with _server("plait", "serve", ours, "--port", "0") as port, _server("plain", "serve", theirs) as other:
+        for size, clients, count in (("1 client", 1, 96), (f"{CLIENTS} clients", CLIENTS, len(rows))):
+            turns = [
+                [asyncio.run(_load(own, rows[:count], clients)) for own in (port, other)] for _ in range(4)
+            ]
+            (own, p50, p99), (baseline, _, _) = map(min, zip(*turns, strict=True))
+            note = f"a row; {bulk / len(rows) / own:.0%} of bulk; p50 {p50:.0f} ms, p99 {p99:.0f} ms"
+            yield Result(f"serve {name}", "HTTP", size, own, baseline, note)

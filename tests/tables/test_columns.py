@@ -15,6 +15,7 @@ from plait.inputs import INPUT_KINDS, infer_kind
 from plait.inputs.hashing import checksums, mixed
 from plait.inputs.table.categories import Categories
 from plait.inputs.table.numbers import Numbers
+from plait.inputs.table.survey import Survey
 
 
 def fitted(values):
@@ -52,7 +53,7 @@ def test_constant_empty_and_missing_values():
 
 
 def counted(cells):
-    return categories(cells).rename("key").value_counts()
+    return next(Survey([{"x": categories(cells)}]).categories())[1]
 
 
 def categories(cells):

@@ -58,6 +58,10 @@ def test_a_pack_of_two_datasets_equals_each_row_alone(architecture, tmp_path):
     expected = torch.stack([own[-1] if architecture in DECODERS else own.mean(0) for own in states])
     torch.testing.assert_close(actual, expected, rtol=1e-4, atol=2e-5)
 
+    with torch.no_grad():  # a few short rows take a path of their own
+        (few,) = encoder(text.collate([(pairs, np.arange(2))]))
+    torch.testing.assert_close(few, expected[-2:], rtol=1e-4, atol=2e-5)
+
     direction = torch.randn(expected.shape)
     actual.backward(direction)
     expected.backward(direction)
@@ -98,10 +102,10 @@ def test_attention_with_dropout_is_attention_in_the_limit(architecture, tmp_path
     torch.testing.assert_close(encoder.train()(pack), encoder.eval()(pack), rtol=1e-4, atol=2e-5)
 
 
-def test_a_row_of_many_windows_is_recomputed_with_the_same_gradient(encoder):
+def test_a_row_of_many_windows_is_recomputed_with_the_same_gradient(encoder, monkeypatch):
     def gradients(budget):
         text, own = ours(encoder, max_length=16)
-        own.budget = budget
+        monkeypatch.setattr("plait.inputs.text.encoder.TOKENS_AT_ONCE", budget)
         view = text.encode({"text": pl.Series([tickets.WORDS * 5])}).per_word()
         own(text.collate([(view, np.array([0]))]))[0][:, 0].sum().backward()
         return [parameter.grad.to_dense() for parameter in own.parameters()]
@@ -157,3 +161,24 @@ def test_linear_equals_torch(rows, before, after, transposed, rectify):
         actual.mul_(1.0)  # models change their layers' outputs in place
     found, wanted = ([own, *torch.autograd.grad(own, given, direction)] for own in (actual, expected))
     torch.testing.assert_close(found, wanted, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_kept_layout_follows_its_weight(transposed):
+    layer, inputs = torch.nn.Linear(512, 512), torch.randn(8, 512)
+
+    def check():
+        with torch.no_grad(), kernels.keeping_layouts():
+            weight = layer.weight.T if transposed else layer.weight
+            found, wanted = kernels.linear(inputs, weight, None), inputs @ weight.T
+        torch.testing.assert_close(found, wanted, rtol=1e-4, atol=1e-4)
+
+    check()
+    layer.weight.detach().mul_(2)
+    check()
+    layer.weight.data = torch.randn(512, 512)
+    check()
+    layer(inputs).sum().backward()
+    torch.optim.AdamW(layer.parameters(), 1.0, fused=True).step()
+    kernels.forget_layouts(layer)
+    check()

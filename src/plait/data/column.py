@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from uuid import UUID
 import numpy as np
 import polars as pl
 
+from plait.data.coded import Coded
 from plait.data.formats.literals import (
     SIGN,
     THOUSANDS_POINT,
@@ -64,7 +66,14 @@ class Column:
     def labels(self) -> pl.Series:
         """Each cell's `label_key`, or null where it is missing."""
         self._refuse_lists("is a list, not one label. For lists, use the `multilabel` or `tag` kind.")
-        return _blank_to_null(_keys(self._cells))
+        return _blank_to_null(self._cells) if self._cells.dtype == pl.String else _keys(self._cells)
+
+    def coded(self) -> Coded:
+        """As `labels`, but in the spelling of `label_key`."""
+        is_plain = self.values.dtype == pl.String or self.values.dtype.is_integer()
+        cells = Coded.of(_keys(self.values) if is_plain else self.labels())
+        absent = {"", *(marker.strip() for marker in self.missing)}
+        return cells.respelt(lambda key: None if key.strip() in absent else label_key(key))
 
     def lists(self, separator: str | None = None) -> pl.Series:
         """Lists of keys, or null where a cell is missing. Plain text splits at `separator` or whitespace."""
@@ -252,9 +261,16 @@ def label_key(value: Label) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def plain_key(key: str) -> str:
+    """One spelling for what programs write in several: 1 and 1.0, true and True."""
+    if key.lower() in ("true", "false"):
+        return key.lower()
+    return whole[1] if key.endswith("0") and (whole := re.fullmatch(r"(-?\d+)\.0+", key)) else key
+
+
 def respelt(keys: pl.Series) -> pl.Series:
     """As `label_key` spells them: padding, and how an accent is stored, make no difference that shows."""
-    changes = {key: label_key(key) for key in keys.unique().drop_nulls() if label_key(key) != key}
+    changes = {key: label_key(key) for key in keys.unique().to_list() if key and label_key(key) != key}
     return keys.replace(changes) if changes else keys
 
 
@@ -306,8 +322,10 @@ def _simplified(values: pl.Series) -> pl.Series | None:
 
 
 def _keys(values: pl.Series) -> pl.Series:
-    if values.dtype not in (pl.Float64, pl.List(pl.Float64)):
-        return _each(values, lambda value: value.cast(pl.String))
+    dtype = values.dtype
+    if dtype not in (pl.Float64, pl.List(pl.Float64)):
+        text = pl.List(pl.String) if dtype == pl.List else pl.String
+        return values if dtype == text else values.cast(text)
     distinct = _elements(values).unique().drop_nulls()
     keys = pl.Series([label_key(number) for number in distinct], dtype=pl.String)
     return _each(values, lambda value: value.replace_strict(distinct, keys, default=None))

@@ -1,7 +1,6 @@
 """Files and in-memory data become tables."""
 
 import glob
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -135,15 +134,14 @@ def _table(
     named: dict[str, pl.Series] = {}
     for position, column in enumerate(columns, 1):
         header = renamed.get(folded(column.name), column.name.strip()) or f"column {position}"
-        header += " " * bool(
-            re.fullmatch(r"\*|\^.*\$", header, re.DOTALL)
-        )  # or Polars takes it for a pattern
+        if header == "*" or header[0] + header[-1] == "^$":  # which Polars would take for a pattern
+            header += " "
         if header in named and folded(header) in map(folded, wanted):
             raise PlaitError(f"{name} has two columns named {header!r}. Rename or remove one.")
         while header in named:
             header = f"{header} ({position})"
-        named[header] = column
-    return Table.of(name, pl.DataFrame(named), lines, folder).without(options.missing)
+        named[header] = column if column.name == header else column.alias(header)
+    return Table.of(name, pl.DataFrame(list(named.values())), lines, folder).without(options.missing)
 
 
 def joined(tables: Sequence[Table], wanted: Sequence[str]) -> Table:

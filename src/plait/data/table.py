@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Self, TypeVar
 
@@ -46,7 +46,7 @@ class Table:
         return bool(self._matches(name))
 
     def __getitem__(self, name: str) -> Column:
-        return Column(self.frame[self.header(name)], self.origins, self.markers(name))
+        return Column(self.frame.get_column(self.header(name)), self.origins, self.markers(name))
 
     def header(self, name: str) -> str:
         """A column's name as this table spells it."""
@@ -61,6 +61,8 @@ class Table:
         return matches[0]
 
     def take(self, rows: np.ndarray) -> Self:
+        if len(rows) == 1:  # a slice is ten times as quick
+            return replace(self, frame=self.frame.slice(rows[0], 1), origins=self.origins.slice(rows[0], 1))
         return replace(self, frame=self.frame[rows], origins=self.origins[rows])
 
     def sample(self, most: int) -> Self:
@@ -99,7 +101,7 @@ class Table:
         return replace(self, frame=self.frame.with_columns(absent)) if absent else self
 
     def without(self, missing: Markers) -> Self:
-        return replace(self, missing=missing)
+        return self if not (missing or self.missing) else replace(self, missing=missing)
 
     def markers(self, name: str) -> tuple[str, ...]:
         if not isinstance(self.missing, Mapping):
@@ -123,9 +125,13 @@ class Table:
         return self.remembered(["fingerprint", names], digests)[0]
 
     def _matches(self, name: str) -> list[str]:
-        if name in self.frame.columns:
+        if name in self._headers:
             return [name]
-        return [column for column in self.frame.columns if folded(column) == folded(name)]
+        return [column for column in self._headers if folded(column) == folded(name)]
+
+    @cached_property
+    def _headers(self) -> dict[str, None]:
+        return dict.fromkeys(self.frame.columns)
 
 
 def _origins(source: str, folder: str, numbers: Sequence[int] | np.ndarray) -> pl.DataFrame:

@@ -5,13 +5,17 @@ import torch
 
 from plait.engine.crew import Crew
 from plait.engine.tally import Tally
-from plait.engine.workload import Scores, is_number
+from plait.engine.workload import Scores
 
 ROWS_AT_ONCE = 256  # for each process
 
 
 def evaluate(
-    crew: Crew, split: str, tune: bool = False, pictures: dict[str, np.ndarray] | None = None
+    crew: Crew,
+    split: str,
+    tune: bool = False,
+    pictures: dict[str, np.ndarray] | None = None,
+    tables: bool = True,
 ) -> Scores:
     """A task with no labels in the split is left out. Any `pictures` are added, by task."""
     workload = crew.workload
@@ -27,10 +31,12 @@ def evaluate(
         if pictures is not None and (picture := workload.picture(task, together.seen(task))) is not None:
             pictures[task] = picture
         scores[task] = together.scores(workload, task)
+        if tables:
+            scores[task] |= workload.tables(task, together.seen(task))
         for name in goal.scored_apart:
             if name in tallies and task in tallies[name].entries:
                 own = tallies[name].scores(workload, task)
-                scores[task] |= {f"{name}/{key}": value for key, value in own.items() if is_number(value)}
+                scores[task] |= {f"{name}/{key}": value for key, value in own.items()}
     return crew.processes.agree(scores)  # to the last bit, since all must decide alike on them
 
 

@@ -16,7 +16,7 @@ from plait.engine.run import Run
 from plait.engine.selection import Selection, improves
 from plait.engine.settings import TrainOptions
 from plait.engine.weights import WEIGHTS, distinct, export, load_into, read_tensors
-from plait.engine.workload import Workload, numbers
+from plait.engine.workload import Workload
 from plait.errors import PlaitError
 
 POLL_SECONDS = 0.5
@@ -45,7 +45,7 @@ def watch(
             seen = max(saved.steps(), default=seen)
             if (progress := _load(saved.path(seen), workload)) is None:
                 continue
-            if not (scores := numbers(evaluate(crew, "validation", tune=True))):
+            if not (scores := evaluate(crew, "validation", tune=True, tables=False)):
                 raise PlaitError(
                     f"{run.path} has no validation rows with labels, so there is nothing to watch."
                 )

@@ -104,6 +104,10 @@ class Workload(ABC):
     def score(self, task: str, seen: Sequence[Seen], brief: bool) -> dict[str, Any]:
         """Metrics over all these batches together. A brief score, for training logs, must be cheap."""
 
+    def tables(self, task: str, seen: Sequence[Seen]) -> dict[str, Any]:
+        """Where it went wrong in these batches, for a person to read."""
+        return {}
+
     @abstractmethod
     def stacks(self) -> list[nn.Module]:
         """The encoders whose blocks can be recomputed, frozen from below or given falling rates."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -25,9 +25,8 @@ class Ragged:
         return cls(values, np.ones(len(values), np.int64))
 
     @classmethod
-    def repeated(cls, row: Sequence[int], where: np.ndarray) -> Ragged:
-        """The same row wherever the flag is set, and an empty one elsewhere."""
-        return cls(np.tile(np.array(row, np.int32), where.sum()), where * len(row))
+    def repeated(cls, row: Sequence[int], count: int) -> Ragged:
+        return cls(np.array([row], np.int32).repeat(count, axis=0).ravel(), np.full(count, len(row)))
 
     @classmethod
     def stack(cls, parts: Sequence[Ragged]) -> Ragged:
@@ -40,6 +39,8 @@ class Ragged:
     def join(cls, parts: Sequence[Ragged]) -> Ragged:
         """Each row continued by the same row of the following parts."""
         lengths = np.sum([part.lengths for part in parts], axis=0)
+        if len(lengths) == 1:
+            return cls(np.concatenate([part.values for part in parts]), lengths)
         values = np.empty(lengths.sum(), parts[0].values.dtype)
         starts = starts_of(lengths)
         for part in parts:
@@ -71,10 +72,13 @@ class Ragged:
 
     def cut(self, rows: np.ndarray, first: np.ndarray | int, lengths: np.ndarray) -> Ragged:
         """So many values of each of these rows, from its position `first`."""
+        if len(rows) == 1 and isinstance(first, int):  # a lone row is the usual request to a server
+            start = self.starts[rows[0]] + first
+            return Ragged(self.values[start : start + lengths[0]].copy(), lengths)
         return Ragged(self.values[spans(self.starts[rows] + first, lengths)], lengths)
 
     def rows(self) -> list[np.ndarray]:
-        return np.split(self.values, self.starts[1:]) if len(self) else []
+        return [self.values[start:stop] for start, stop in pairwise([0, *self.lengths.cumsum().tolist()])]
 
 
 def starts_of(lengths: np.ndarray) -> np.ndarray:

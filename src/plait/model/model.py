@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -81,6 +81,17 @@ class Model:
         batch_size: int | None = None,
     ) -> Iterator[dict[str, Any]]:
         """As `predict`, but a file is read and answered part by part. `words` adds those that were tagged."""
+        return chain.from_iterable(self._parts(data, tasks, probabilities, keep, words, batch_size))
+
+    def _parts(
+        self,
+        data: Any,
+        tasks: TaskNames,
+        probabilities: bool,
+        keep: str | Sequence[str],
+        words: bool,
+        batch_size: int | None,
+    ) -> Iterator[Iterator[dict[str, Any]]]:
         size = min(modality.rows_at_once for modality in self.blueprint.modalities.values())
         able = listed(tasks) or [name for name, task in self.blueprint.tasks.items() if task.supervised]
         first = next(tables := tables_of(self.blueprint, data, size, able))
@@ -105,7 +116,7 @@ class Model:
             columns = {name: table[name].values.to_list() for name in kept}
             self._answer(run, feeds, columns, probabilities, words)
             run.report(number * size)
-            yield from (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+            yield map(dict, map(zip, repeat(list(columns)), zip(*columns.values(), strict=True)))
 
     def _answer(
         self, run: Pass, feeds: dict[str, Schema], columns: dict[str, Any], probabilities: bool, words: bool
@@ -178,7 +189,8 @@ class Model:
             from plait.engine.crew import Crew
             from plait.engine.evaluation import evaluate
 
-            scores = evaluate(Crew(scoring_workload(self.network, intake, tasks), most=batch_size), "test")
+            crew = Crew(scoring_workload(self.network, intake, tasks), most=batch_size)
+            scores = evaluate(crew, "test", tables=per_class)
         if not scores:
             raise PlaitError(f"{intake.table.name} has no labelled rows to score.")
         return with_classes(scores) if per_class else numbers(scores)

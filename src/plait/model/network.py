@@ -55,8 +55,9 @@ class Network(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         """A frozen encoder has no dropout, so that it gives a row the same features each time."""
+        if mode or self.training:
+            kernels.forget_layouts(self)
         super().train(mode)
-        kernels.forget_layouts(self)
         for name in self.frozen():
             self.encoder[name].eval()
         return self

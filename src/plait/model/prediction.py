@@ -36,7 +36,7 @@ class Pass:
         self._readings: dict[str, Reading] = {}
 
     def reading(self, schema: Schema) -> Reading:
-        key = schema.model_dump_json(include={"inputs", "missing"})
+        key = repr((schema.inputs, schema.missing))
         if key not in self._readings:
             self._readings[key] = self.blueprint.reading(self.table, schema)
         return self._readings[key]
@@ -74,6 +74,8 @@ def swept(runner: Runner, readers: Readers, most: int | None) -> dict[Any, Ragge
     if not readers:
         return {}
     groups, parts = zip(*runner.sweep(readers, most), strict=True)
+    if len(groups[0]) == len(groups) == 1:
+        return {name: Ragged(parts[0][name], units(views)) for name, (_, views) in readers.items()}
     order = np.concatenate(groups)
     back = np.argsort(order)
     return {

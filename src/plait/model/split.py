@@ -40,10 +40,8 @@ class Split:
     def excerpt(self, part: Examples, row: int, more: Sequence[str]) -> dict[str, str]:
         """Where a row stands and what its inputs say, for a person to read."""
         table, names = self.tables[self.parts.index(part)].take(np.array([row])), [*part.inputs, *more]
-        cells, origin = (
-            [_readable(table[name].values) for name in names],
-            table[names[0]].origins.row(0, named=True),
-        )
+        cells = [_readable(table[name].values) for name in names]
+        origin = table[names[0]].origins.row(0, named=True)
         text = cells[0] if len(names) == 1 else "; ".join(map(": ".join, zip(names, cells, strict=True)))
         where = f"{PurePath(origin['source']).name} {origin['number']}"
         return {"text": text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…", "where": where}

@@ -58,7 +58,7 @@ class ModelWorkload(Workload):
         self.homes = {
             part: own for splits in examples.values() for own in splits.values() for part in own.parts
         }
-        self.tables = list(self.homes)
+        self.parts = list(self.homes)
         self.steps_ahead = min(own.steps_ahead for own in blueprint.modalities.values())
         self.goals = {name: self._goal(task) for name, task in tasks.items()}
 
@@ -93,8 +93,8 @@ class ModelWorkload(Workload):
                 part.store_features(self.module)
 
     def end(self) -> None:
-        for table in self.tables:
-            table.use(table.views)
+        for part in self.parts:
+            part.use(part.views)
 
     def prepare(self, split: str, rows: Rows, most: int | None, seed: int | None = None) -> list[Batch]:
         whole = [pair for name, own in rows.items() for pair in self.examples[name][split].by_part(own)]
@@ -126,7 +126,7 @@ class ModelWorkload(Workload):
                     asked.append(Ask(task, self.owners[task], portion.views, portion.rows))
                     parts.setdefault(task, []).append(portion.targets)
                     if seed is None:
-                        origins[task] = {"table": self.tables.index(table), "rows": own}
+                        origins[task] = {"table": self.parts.index(table), "rows": own}
         targets = {task: Targets.stack(own) for task, own in parts.items()}
         by_term = {
             (task, term): weight
@@ -161,18 +161,22 @@ class ModelWorkload(Workload):
     def score(self, task: str, seen: Sequence[Seen], brief: bool) -> dict[str, Any]:
         kind, scored = self.kinds[task], _scored(seen)
         kind.read_head(self.module.heads[self.owners[task]])
-        origins = [] if brief else [(self.tables[part["table"]], part["rows"]) for part in seen]
-        weights = None
-        if any(table.weights is not None for table, _ in origins):
-            weights = np.concatenate(
-                [np.ones(len(rows)) if t.weights is None else t.weights[rows] for t, rows in origins]
-            )
-        scores = measured(kind, scored, weights, only=self.goals[task].metric if brief else None)
-        return scores if brief else scores | self._where_wrong(task, scored, origins)
+        if brief:
+            return measured(kind, scored, None, only=self.goals[task].metric)
+        origins = self._origins(seen)
+        if all(part.weights is None for part, _ in origins):
+            return measured(kind, scored, None)
+        weights = [
+            np.ones(len(rows)) if part.weights is None else part.weights[rows] for part, rows in origins
+        ]
+        return measured(kind, scored, np.concatenate(weights))
 
-    def _where_wrong(self, task: str, scored: Scored, origins: Chosen) -> dict[str, Any]:
-        """The tables that the report shows."""
-        kind, more = self.kinds[task], self.tasks[task].input_columns()
+    def _origins(self, seen: Sequence[Seen]) -> Chosen:
+        return [(self.parts[own["table"]], own["rows"]) for own in seen]
+
+    def tables(self, task: str, seen: Sequence[Seen]) -> dict[str, Any]:
+        kind, scored, origins = self.kinds[task], _scored(seen), self._origins(seen)
+        more = self.tasks[task].input_columns()
         homes = np.repeat(np.arange(len(origins)), [len(rows) for _, rows in origins])
         numbers, mistakes = np.concatenate([rows for _, rows in origins]), []
         for row, actual, predicted, confidence in kind.mistakes(scored, MOST_LISTED):

@@ -86,11 +86,8 @@ class Choose(TaskKind):
         return {"accuracy": Metric(lambda own: own.mean(own.outputs.argmax(1) == own.targets[:, 0]))}
 
     def mistakes(self, scored: Scored, most: int) -> list[Mistake]:
-        predicted, actual, sureness = (
-            scored.outputs.argmax(1),
-            scored.targets[:, 0],
-            softmax(scored.outputs).max(1),
-        )
+        predicted, actual = scored.outputs.argmax(1), scored.targets[:, 0]
+        sureness = softmax(scored.outputs).max(1)
         rows = worst(sureness * (predicted != actual), most)
         return [Mistake(n, int(actual[n]), int(predicted[n]), float(sureness[n])) for n in rows]
 
@@ -107,7 +104,9 @@ class Choose(TaskKind):
         return [reading.table[name].as_written().texts() for name in self.choices]
 
     def _offered(self, reading: Reading) -> np.ndarray:
-        offered = np.stack([own.str.contains(r"\S").to_numpy() for own in self._texts(reading)], axis=1)
+        offered = np.array(
+            [[bool(text.strip()) for text in own.to_list()] for own in self._texts(reading)], bool
+        ).T
         for row in np.flatnonzero(~offered.any(axis=1))[:1]:
             raise reading.table[self.choices[0]].error(row, "every choice is empty. Give the row some.")
         return offered

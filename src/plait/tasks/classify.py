@@ -74,7 +74,7 @@ class Classify(Labelled):
         return self.confused(self.predicted(scored.outputs), scored.targets)
 
     def decode(self, outputs: Ragged) -> list[Any]:
-        return [self.labels[number] for number in self.predicted(outputs.values)]
+        return [self.labels[number] for number in self.predicted(outputs.values).tolist()]
 
     def probabilities(self, outputs: Ragged) -> list[Any]:
         return self.by_label(self.chances(outputs.values))

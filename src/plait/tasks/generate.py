@@ -82,8 +82,8 @@ class Generate(Prompted, Writing):
         column, tokenizer = self.column(reading), text_of(reading).tokenizer
         lists = column.lists() if column.is_list else column.labels().reshape((-1, 1)).arr.to_list()
         lists = lists.fill_null([]).list.filter(pl.element().str.contains(r"\S"))
-        pieces = tokenizer.pieces(pl.Series([self.lead()]) + lists.explode(empty_as_null=False)).ids
-        end = Ragged.repeated(tokenizer.ids(tokenizer.special.get("eos_token", "")), pieces.lengths >= 0)
+        pieces = tokenizer.pieces([self.lead() + text for text in lists.explode(empty_as_null=False)]).ids
+        end = Ragged.repeated(tokenizer.ids(tokenizer.special.get("eos_token", "")), len(pieces))
         return lists, Ragged.join([pieces, end])
 
 

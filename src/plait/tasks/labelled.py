@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from unicodedata import normalize
 
 import numpy as np
-import polars as pl
 from pydantic import BeforeValidator, Field, NonNegativeFloat
 
-from plait.data.column import Column, Label, label_key, respelt
+from plait.data.coded import Coded
+from plait.data.column import Column, Label, label_key, plain_key, respelt
 from plait.data.table import Table
 from plait.errors import PlaitError, excerpt, listing, suggestion
 from plait.inputs.ragged import Ragged
@@ -83,8 +83,8 @@ class Labelled(TaskKind):
         if len(set(self.keys())) < len(self.labels):
             raise PlaitError("`labels` names a label twice.")
         self.labels = [*earlier.values(), *(own for own in self.labels if label_key(own) not in earlier)]
-        listed = set(map(_value, self.keys()))
-        for key in sorted(key for key in found if _value(key) not in listed):
+        listed = set(map(plain_key, self.keys()))
+        for key in sorted(key for key in found if plain_key(key) not in listed):
             raise self._error(
                 columns, key, f"{excerpt(key)} is not in `labels`. {suggestion(key, self.keys())}"
             )
@@ -98,14 +98,14 @@ class Labelled(TaskKind):
     def numbered(self, column: Column) -> tuple[Ragged, dict[str, int]]:
         """Each row's class numbers, and a count of the labels that training never had."""
         keys, counts = self._mapped(column)
-        numbers = {key: number for number, key in enumerate(self.keys())}
-        by_value = {_value(key): number for key, number in numbers.items()}
-        found = keys.drop_nulls().unique()
-        numbers = {key: by_value[_value(key)] for key in found if _value(key) in by_value} | numbers
-        unseen = dict(keys.filter(~keys.is_in(list(numbers))).rename("key").value_counts().sort("key").rows())
-        numbers |= {key: unseen_number(key) for key in unseen}
-        values = keys.replace_strict(numbers, default=MISSING, return_dtype=pl.Int64).fill_null(MISSING)
-        return Ragged(values.to_numpy(), counts), unseen
+        cells, exact = Coded.of(keys), {key: number for number, key in enumerate(self.keys())}
+        plain = {plain_key(key): number for key, number in exact.items()}
+
+        def number(key: str) -> int:
+            return exact.get(key, plain.get(plain_key(key), unseen_number(key)))
+
+        unseen = {key: n for key, n in cells.counts().items() if key is not None and number(key) < 0}
+        return Ragged(cells.looked_up(number, MISSING), counts), dict(sorted(unseen.items()))
 
     def class_sizes(self, targets: Targets) -> np.ndarray:
         """For kinds that give each unit one class, as the first of its values."""
@@ -173,16 +173,16 @@ class Labelled(TaskKind):
         keys, counts = self.cells(column)
         keys = respelt(keys)
         changes = {old: None if new is None else label_key(new) for old, new in self.label_map.items()}
-        if by_value := {_value(old): new for old, new in changes.items()}:
+        if by_value := {plain_key(old): new for old, new in changes.items()}:
             found = keys.unique().drop_nulls()
-            changes = {key: by_value[_value(key)] for key in found if _value(key) in by_value} | changes
+            changes = {key: by_value[plain_key(key)] for key in found if plain_key(key) in by_value} | changes
         return Cells(keys.replace(changes) if changes else keys, counts)
 
     def _refuse_twins(self, columns: Sequence[Column], keys: list[str]) -> None:
         """Among a row's labels, two spellings are more likely a slip than two classes."""
         first: dict[str, str] = {}
         for key in () if self.per_word else keys:
-            look = re.sub(r"(?<=\w)\.$", "", normalize("NFKC", _value(key)).casefold())
+            look = re.sub(r"(?<=\w)\.$", "", normalize("NFKC", plain_key(key)).casefold())
             if (twin := first.setdefault(look, key)) != key:
                 fix = "Merge them with `label_map`, or list both in `labels`."
                 raise self._error(
@@ -196,13 +196,6 @@ class Labelled(TaskKind):
             for place in (keys == key).arg_true():
                 return column.error(int(np.searchsorted(np.cumsum(counts), place, side="right")), problem)
         return PlaitError(problem)
-
-
-def _value(key: str) -> str:
-    """One spelling for what pandas writes in several: 1 and 1.0, true and True."""
-    if key.lower() in ("true", "false"):
-        return key.lower()
-    return whole[1] if (whole := re.fullmatch(r"(-?\d+)\.0+", key)) else key
 
 
 def unseen_number(key: str) -> int:

@@ -173,7 +173,7 @@ class Spans(Tagging):
 
 def _strings(reading: Reading) -> list[str]:
     """Words, which come only for prediction, are joined by spaces."""
-    return texts_of(reading).fields[0].strings.to_list()
+    return texts_of(reading).fields[0].strings
 
 
 def _atoms(reading: Reading) -> tuple[Ragged, Ragged]:

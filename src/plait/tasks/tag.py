@@ -119,7 +119,7 @@ class Tag(Tagging):
 
     def decode(self, outputs: Ragged) -> list[Any]:
         tags = Ragged(self._tags(outputs), outputs.lengths)
-        return [[self.labels[number] for number in row] for row in tags.rows()]
+        return [[self.labels[number] for number in row.tolist()] for row in tags.rows()]
 
     def probabilities(self, outputs: Ragged) -> list[Any]:
         return [self.by_label(row) for row in Ragged(self.chances(outputs), outputs.lengths).rows()]

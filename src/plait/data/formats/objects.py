@@ -47,7 +47,9 @@ def series_of(name: str, values: Iterable[Any]) -> pl.Series:
 
 
 def text_lists(name: str, cells: Sequence[list[str] | None]) -> pl.Series:
-    """By way of JSON, which is four times as fast as Polars's own constructor."""
+    """Many go by way of JSON, which is then four times as fast as Polars's own constructor."""
+    if len(cells) < 20:
+        return pl.Series(name, cells, pl.List(pl.String))
     document = pl.Series([json.dumps(cells, ensure_ascii=False)])
     return document.str.json_decode(pl.List(pl.List(pl.String)))[0].alias(name)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,10 +74,13 @@ class Audio(Media):
         )
         if "config" in learnt:
             return np.pad(values, (0, max(SHORTEST - len(values), 0)))
-        mels = (sound.log_mels(values, options.rate) - learnt["mean"]) / learnt["deviation"]
-        return (
-            np.concatenate([mels, mels[-1:][: len(mels) % 2]]).reshape(-1, 2 * sound.MELS).astype(np.float32)
-        )
+        mean, deviation = self._scale
+        mels = (sound.log_mels(values, options.rate) - mean) / deviation
+        return (np.concatenate([mels, mels[-1:]]) if len(mels) % 2 else mels).reshape(-1, 2 * sound.MELS)
+
+    @cached_property
+    def _scale(self) -> np.ndarray:
+        return np.array([self.learnt["mean"], self.learnt["deviation"]], np.float32)
 
     def positions(self, frames: np.ndarray) -> np.ndarray:
         for kernel, stride in self.learnt.get("convolutions", ()):
@@ -87,7 +90,7 @@ class Audio(Media):
     def costs(self, frames: np.ndarray) -> np.ndarray:
         if "config" in self.learnt:
             return np.maximum(self.positions(frames), 50 * self.learnt.get("padded_seconds", 0)) / 1024
-        return frames / 2**14
+        return frames / 2**12
 
     def augmented(self, frames: Ragged, numbers: np.ndarray, seed: int) -> Ragged:
         """Changes the loudness, and blanks a few bands and a short stretch (Park et al., 2019)."""

@@ -57,20 +57,21 @@ class VideoEncoder(MediaEncoder):
         super().__init__(media)
         width = media.learnt["width"]
         self.frames = nn.Sequential(convolution(2 * media.options.channels, 24, 2), convolution(24, width, 2))
-        self.gates = nn.Conv2d(2 * width, 2 * width, 3, padding=1)
-        self.proposal = nn.Conv2d(2 * width, width, 3, padding=1)
+        # A gate convolves the frame and the state. The frames' part needs no loop, so it stands apart.
+        self.seen = nn.Conv2d(width, 3 * width, 3, padding=1)
+        self.gates = nn.Conv2d(width, 2 * width, 3, padding=1, bias=False)
+        self.proposal = nn.Conv2d(width, width, 3, padding=1, bias=False)
 
     def states(self, frames: Tensor, reel: Reel) -> Tensor:
         order, sizes = by_time(reel.positions)
         before = order - (spans(0, reel.positions) > 0)[order]
         now, earlier = (centred(frames.index_select(0, send(own, frames.device))) for own in (order, before))
-        moments = self.frames(torch.cat([now, now - earlier], 1)).split(
-            sizes
-        )  # the change shows motion at once
-        states = [torch.zeros_like(moments[0])]
-        for moment in moments:
-            state = states[-1][: len(moment)]
-            update, reset = self.gates(torch.cat([moment, state], 1)).sigmoid().chunk(2, dim=1)
-            proposal = self.proposal(torch.cat([moment, reset * state], 1)).tanh()
-            states.append(state + update * (proposal - state))
-        return cells(torch.cat(states[1:])).index_select(0, send(np.argsort(order), frames.device))
+        moments = self.frames(torch.cat([now, now - earlier], 1))  # the change shows motion at once
+        first, *later = self.seen(moments).split(sizes)
+        update, _, proposal = first.chunk(3, dim=1)
+        states = [update.sigmoid() * proposal.tanh()]  # from a state of zeros
+        for seen in later:
+            state, (gates, proposal) = states[-1][: len(seen)], seen.split(self.gates.out_channels, dim=1)
+            update, reset = self.gates(state).add_(gates).sigmoid_().chunk(2, dim=1)
+            states.append(state.lerp(self.proposal(reset * state).add_(proposal).tanh_(), update))
+        return cells(torch.cat(states)).index_select(0, send(np.argsort(order), frames.device))

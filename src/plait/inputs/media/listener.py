@@ -1,7 +1,6 @@
 """The built-in audio encoder: dilated convolutions over clips that lie end to end, with no padding."""
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,17 +15,16 @@ DILATIONS = 1, 2, 4, 8, 1  # each position hears a third of a second to either s
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, dilation: int, dropout: float) -> None:
+    def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.dilation, self.dropout = dilation, dropout
+        self.dropout = dropout
         self.norm, self.mix = nn.LayerNorm(width), nn.Linear(3 * width, width)
 
-    def forward(self, states: Tensor, before: Tensor, after: Tensor) -> Tensor:
-        """`before` and `after` count each position's neighbours in its own clip. It hears no others."""
-        own, reach = self.norm(states), self.dilation
-        heard = torch.cat(
-            [own.roll(reach, 0) * (before >= reach), own, own.roll(-reach, 0) * (after >= reach)], 1
-        )
+    def forward(self, states: Tensor, heard: Tensor) -> Tensor:
+        """`heard` has the three positions that each one hears. The last position is silence."""
+        own = self.norm(states)
+        own[-1] = 0
+        heard = own.index_select(0, heard).view(len(states), -1)
         change = functional.gelu(kernels.linear(heard, self.mix.weight, self.mix.bias))
         return states + kernels.dropout(change, self.dropout * self.training)
 
@@ -36,17 +34,20 @@ class Listener(MediaEncoder):
         super().__init__(media)
         width = media.learnt["width"]
         self.first = nn.Linear(2 * MELS, width)
-        self.model = nn.ModuleList(Block(width, dilation, dropout) for dilation in DILATIONS)
+        self.model = nn.ModuleList(Block(width, dropout) for _ in DILATIONS)
         self.norm = nn.LayerNorm(width)
 
     def states(self, frames: Tensor, reel: Reel) -> Tensor:
-        filler = kernels.ready_size(len(frames), frames.device) - len(frames)
-        lengths = np.append(reel.positions, filler)
-        places = spans(0, lengths)
-        before, after = (
-            send(own[:, None], frames.device) for own in (places, np.repeat(lengths - 1, lengths) - places)
+        count, lengths = len(frames), reel.positions
+        size, places = kernels.ready_size(count + 1, frames.device), spans(0, lengths)
+        # A position hears one to either side, if that is in its own clip.
+        reaches = np.multiply.outer(DILATIONS, [-1, 0, 1])[:, None]
+        wanted, heard = places[:, None] + reaches, np.full((len(DILATIONS), size, 3), size - 1)
+        inside = (wanted >= 0) & (wanted < lengths.repeat(lengths)[:, None])
+        np.add(np.arange(count)[:, None], reaches, out=heard[:, :count], where=inside)
+        states = kernels.linear(
+            functional.pad(frames, (0, 0, 0, size - count)), self.first.weight, self.first.bias
         )
-        states = self.first(functional.pad(frames, (0, 0, 0, filler)))
-        for block in self.model:
-            states = block(states, before, after)
-        return self.norm(states[: len(frames), None])
+        for block, own in zip(self.model, send(heard, frames.device).flatten(1), strict=True):
+            states = block(states, own)
+        return self.norm(states[:count, None])

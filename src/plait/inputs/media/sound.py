@@ -30,10 +30,8 @@ def rate_of(source: Any, array_rate: int | None) -> int:
 def samples(source: Any, rate: int, array_rate: int | None, longest: float = MOST_SECONDS) -> np.ndarray:
     """One channel at this rate, from -1 to 1."""
     if isinstance(source, dict | np.ndarray):
-        given, values = (
-            rate_of(source, array_rate),
-            np.asarray(source["array"] if isinstance(source, dict) else source),
-        )
+        given = rate_of(source, array_rate)
+        values = np.asarray(source["array"] if isinstance(source, dict) else source)
         values = values.T if values.ndim == 2 and values.shape[0] < values.shape[1] else values
         if values.ndim > 2 or values.dtype.kind not in "if":
             raise PlaitError(f"has the shape {values.shape}. Sound is [samples] or [samples, channels].")
@@ -56,18 +54,18 @@ def samples(source: Any, rate: int, array_rate: int | None, longest: float = MOS
         from scipy.signal import resample_poly
 
         values = resample_poly(values, rate, given)
-    return values.astype(np.float32)
+    return values.astype(np.float32, copy=False)
 
 
 def log_mels(values: np.ndarray, rate: int) -> np.ndarray:
     """`[frames, mels]`, with a frame centred on each hop."""
     window, hop = round(WINDOW * rate), round(HOP * rate)
-    frames = np.lib.stride_tricks.sliding_window_view(
-        np.pad(values, (window // 2, window - window // 2)), window
-    )
+    padded = np.zeros(len(values) + window, np.float32)
+    padded[window // 2 :][: len(values)] = values
+    frames = np.lib.stride_tricks.sliding_window_view(padded, window)[::hop]
     taper, filters = _filters(rate, window)
-    power = np.abs(np.fft.rfft(frames[::hop] * taper, 2 * (len(filters) - 1))) ** 2
-    return np.log(power @ filters + 1e-7)
+    spectra = np.fft.rfft(frames * taper, 2 * (len(filters) - 1))
+    return np.log((spectra.real**2 + spectra.imag**2) @ filters + 1e-7)
 
 
 @cache

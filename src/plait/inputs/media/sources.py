@@ -28,6 +28,7 @@ File = Base64Bytes
 BYTES_AT_ONCE = 2**24  # that one thread decodes, and so a bound on those that wait in memory
 QUICK = 5e-4  # seconds for a cell, below which threads mostly fight over the interpreter's lock
 IN_MEMORY = 2**24  # bytes
+CODEC_ERRORS = OSError, ValueError, RuntimeError, EOFError, SyntaxError
 
 
 class Sources:
@@ -68,36 +69,27 @@ class Sources:
                     yield from results
 
     def _read(self, read: Callable[[Any], T], row: int) -> T:
-        name: object = "the cell"
+        source = None
         try:
             if (source := self[row]) is None:
                 raise PlaitError("is empty. Give a path or an array, or remove the row.")
-            name = source if isinstance(source, Path) else name
-            if isinstance(source, Path) and not source.exists():
-                raise PlaitError("does not exist. Paths are relative to the file that lists them.")
             is_array = isinstance(source, Path) and source.suffix.lower() == ".npy"
             return read(np.load(source) if is_array else source)
-        except PlaitError as error:
-            raise self.column.error(row, f"{name} {error}") from None
-        except (
-            OSError,
-            ValueError,
-            RuntimeError,
-            EOFError,
-            SyntaxError,
-        ) as error:  # as the codecs raise them
-            raise self.column.error(row, f"{name} cannot be read ({error}).") from None
+        except (PlaitError, *CODEC_ERRORS) as error:
+            problem = str(error) if isinstance(error, PlaitError) else f"cannot be read ({error})."
+            if not isinstance(source, Path):
+                raise self.column.error(row, f"the cell {problem}") from None
+            if not os.path.exists(source):  # noqa: PTH110 (a long text would make `Path` raise)
+                problem = "does not exist. Paths are relative to the file that lists them."
+            raise self.column.error(row, f"{source} {problem}") from None
 
 
 def _source(cell: Any, folder: str) -> Any:
     if isinstance(cell, dict) and "array" not in cell:  # as the `datasets` library stores files
         cell = cell.get("bytes") or cell.get("path")
     if isinstance(cell, str | Path):
-        return (
-            Path(folder, os.path.expanduser(str(cell).strip().replace("\\", "/")))
-            if str(cell).strip()
-            else None
-        )
+        name = os.path.expanduser(str(cell).strip().replace("\\", "/"))
+        return Path(folder, name) if name else None
     if isinstance(cell, bytes):
         return io.BytesIO(cell)
     if isinstance(cell, list) and cell and not isinstance(cell[0], int | float | list):
@@ -131,9 +123,8 @@ def first_source(column: Column) -> tuple[Any, str]:
     with suppress(ValueError, OSError, IndexError):  # such as uneven lists, or a text too long for a path
         source = _source(cells[0], column.origins["folder"][0])
         if isinstance(source, io.BytesIO) and not suffixes[0]:
-            return source, ".wav" if re.match(
-                rb"fLaC|OggS|ID3|RIFF....WAVE", source.read(12), re.DOTALL
-            ) else ".png"
+            is_sound = re.match(rb"fLaC|OggS|ID3|RIFF....WAVE", source.read(12), re.DOTALL)
+            return source, ".wav" if is_sound else ".png"
         is_array = mode(suffixes) == ".npy"
         return np.load(source, mmap_mode="r") if is_array else source, mode(suffixes)
     return None, ""

@@ -42,7 +42,7 @@ class Video(Pictures):
         }
 
     def decode(self, source: Any) -> np.ndarray:
-        return np.stack(
+        return np.array(
             [pictures.scaled(own, self.options.size, self.options.channels) for own in frames(source)]
         )
 

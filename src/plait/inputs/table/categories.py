@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from plait.data.coded import Coded
 from plait.inputs.hashing import checksums, mixed
 from plait.options import Options
 
 MISSING, OTHER = 0, 1  # rare categories share the second, which is how training prepares it for unseen ones
-FEW = 256  # cells, which Python goes through before Polars has planned its work
 
 
 class Categories(Options):
@@ -31,32 +31,30 @@ class Categories(Options):
     def extended(self, counts: pl.DataFrame, min_count: int) -> Self:
         if self.buckets:
             return self
-        new = self.fit(counts.filter(self.ids(counts["key"]) == OTHER), min_count, len(counts), None)
+        unseen = counts.filter(self.ids(Coded.of(counts["key"])) == OTHER)
+        new = self.fit(unseen, min_count, len(counts), None)
         return type(self)(known=self.known + new.known, rare_share=self.rare_share)
 
     @property
     def size(self) -> int:
         return 2 + (self.buckets or len(self.known))
 
-    def ids(self, values: pl.Series) -> np.ndarray:
+    def ids(self, cells: Coded) -> np.ndarray:
         if self.buckets:
-            return (2 + self.hashes(values) % self.buckets).astype(np.int64) * values.is_not_null().to_numpy()
-        if len(values) <= FEW:
-            return np.array(
-                [MISSING if key is None else self._number(key) for key in values.to_list()], np.int64
-            )
-        numbers = {key: self._number(key) for key in _distinct(values)}
-        return _looked_up(
-            values, pl.Series(list(numbers), dtype=pl.String), np.array([*numbers.values()], np.int64)
-        )
+            hashed = (2 + self.hashes(cells) % self.buckets).astype(np.int64)
+            return hashed * cells.looked_up(lambda key: 1, missing=MISSING)
+        return cells.looked_up(self._number, MISSING)
 
-    def hashes(self, values: pl.Series) -> np.ndarray:
-        if not self.buckets:  # by the known spelling, and one for all the rest
-            return np.append(np.array([MISSING, OTHER], np.uint64), mixed(checksums(self.known)))[
-                self.ids(values)
-            ]
-        distinct = _distinct(values)
-        return _looked_up(values, distinct, mixed(checksums(distinct)))
+    def hashes(self, cells: Coded) -> np.ndarray:
+        if self.buckets:
+            hashes = mixed(checksums(key or "" for key in cells.keys))
+            return (hashes * np.array([key is not None for key in cells.keys], bool)).take(cells.places)
+        return self._known_hashes.take(self.ids(cells))
+
+    @cached_property
+    def _known_hashes(self) -> np.ndarray:
+        """By the known spelling, and one for all the rest."""
+        return np.append(np.array([MISSING, OTHER], np.uint64), mixed(checksums(self.known)))
 
     def _number(self, key: str) -> int:
         return self._numbers.get(key) or self._numbers.get(key.casefold(), OTHER)
@@ -66,17 +64,3 @@ class Categories(Options):
         """A category in another letter case is found too, unless training had both."""
         exact = {key: number for number, key in enumerate(self.known, 2)}
         return {key.casefold(): number for key, number in exact.items()} | exact
-
-
-def _distinct(values: pl.Series) -> pl.Series:
-    return values.drop_nulls().unique()
-
-
-def _looked_up(values: pl.Series, keys: pl.Series, numbers: np.ndarray) -> np.ndarray:
-    if keys.is_empty():
-        return np.full(len(values), MISSING, numbers.dtype)
-    return (
-        values.replace_strict(keys, own := pl.Series(numbers), default=MISSING, return_dtype=own.dtype)
-        .to_numpy()
-        .astype(numbers.dtype)
-    )

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, cast
 
 import numpy as np
-import polars as pl
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
+from plait.data.coded import Coded
 from plait.errors import PlaitError, suggestion
 from plait.inputs.base import Columns, Encoded, Modality
 from plait.inputs.hashing import mixed
@@ -164,7 +164,7 @@ class Tabular(Modality):
         ]
         sizes = [*self._sizes(self.wide), *[self.options.cross_buckets] * len(crosses)]
         return Rows(
-            np.hstack(numbers or [np.zeros((rows, self._number_width()), np.float32)]),
+            np.concatenate(numbers or [np.zeros((rows, self._number_width()))], axis=1, dtype=np.float32),
             _side_by_side([ids[name] for name in self.embedded], self._sizes(self.embedded), rows),
             np.broadcast_to(1, rows),
             np.broadcast_to(max(self.width, 512) / NUMBERS_AT_ONCE, rows),
@@ -194,22 +194,20 @@ class Tabular(Modality):
         return sum(self.learnt.numbers[name].width for name in self.scaled) or int(not self.embedded)
 
     def _values(self, name: str, given: Any, rows: int) -> Any:
-        if given is not None and isinstance(given, pl.Series) != (name in self.learnt.categories):
+        if given is not None and isinstance(given, Coded) != (name in self.learnt.categories):
             raise mismatch(name)
         if name in self.learnt.categories:
-            return pl.repeat(None, rows, dtype=pl.String, eager=True) if given is None else given
+            return Coded([None], np.zeros(rows, np.int64)) if given is None else given
         width = len(self.learnt.numbers[name].mean)
+        if given is not None and given.shape[1] == width:
+            return given
         if given is None or np.isnan(given).all():
             return np.full((rows, width), np.nan)
-        if given.shape[1] != width:
-            raise PlaitError(
-                f"The column {name!r} had {width} numbers a row in training, not {given.shape[1]}."
-            )
-        return given
+        raise PlaitError(f"The column {name!r} had {width} numbers a row in training, not {given.shape[1]}.")
 
     def _unknown(self, name: str, ids: np.ndarray, values: Any) -> Note | None:
         """A few are ordinary. Many more than training had rare ones suggest another coding."""
-        if name not in self.learnt.categories or not (unknown := ids == OTHER).any():
+        if name not in self.learnt.categories or not np.count_nonzero(unknown := ids == OTHER):
             return None
         if min(unknown.mean(), self.learnt.categories[name].rare_share) > 0.5:
             return Note(f"most values of {name!r} are too rare to learn; exclude it, or give it another kind")
@@ -222,7 +220,5 @@ class Tabular(Modality):
 
 def _side_by_side(ids: Sequence[np.ndarray], sizes: Sequence[int], rows: int) -> np.ndarray:
     """Each column's ids in a range of their own, so that one table serves them all."""
-    together = np.empty((rows, len(ids)), np.int32)
-    for number, (own, start) in enumerate(zip(ids, starts_of(np.array(sizes, np.int64)), strict=True)):
-        together[:, number] = own.astype(np.int64) + start
-    return together
+    by_column = np.array(ids, np.int32).reshape(len(ids), rows)
+    return np.add(by_column.T, starts_of(np.array(sizes, np.int32)), dtype=np.int32, order="C")

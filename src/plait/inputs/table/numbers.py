@@ -41,26 +41,30 @@ class Numbers(Options):
     def standardised(self, values: np.ndarray) -> np.ndarray:
         """A missing value is the mean, with a flag. A column that never varied in training says nothing."""
         with np.errstate(over="ignore"):
-            scores = np.nan_to_num((values - self.mean) / np.where(self.deviation, self.deviation, np.inf))
-        far = np.abs(scores) > TAIL
-        scores[far] = np.sign(scores[far]) * (TAIL + np.log1p(np.abs(scores[far]) - TAIL))
-        flags = [np.isnan(values).all(axis=1)] if self.gaps else []
-        return np.column_stack([scores, *flags]).astype(np.float32)
+            scores = (values - self.mean) / [own or np.inf for own in self.deviation]
+        if np.count_nonzero(odd := ~(np.abs(scores) <= TAIL)):
+            far = np.nan_to_num(scores[odd])
+            scores[odd] = np.sign(far) * (TAIL + np.log1p(np.maximum(np.abs(far) - TAIL, 0)))
+        return np.column_stack([scores, np.isnan(values).all(axis=1)]) if self.gaps else scores
 
     def ids(self, values: np.ndarray) -> np.ndarray:
-        """0 where missing, then the quantile bins, then the frequent values."""
-        values, (edges, frequent) = values[:, 0], self._marks
-        rounded = _rounded(values)
-        nearest = np.searchsorted(frequent[:-1], rounded)
-        bins = 1 + np.searchsorted(edges, rounded, side="right")
-        return np.where(frequent[nearest] == rounded, 2 + len(self.edges) + nearest, bins) * ~np.isnan(values)
+        starts, ids = self._intervals
+        return ids.take(starts.searchsorted(_rounded(values[:, 0]), side="right"))
 
     def hashes(self, values: np.ndarray) -> np.ndarray:
         return self.ids(values)
 
     @cached_property
-    def _marks(self) -> tuple[np.ndarray, np.ndarray]:
-        return _rounded(np.array(self.edges)), np.append(_rounded(np.array(self.frequent)), np.nan)
+    def _intervals(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers at which the id changes, and the id before the first of them and from each.
+
+        An id is 0 where missing; then come the quantile bins, and then the frequent values.
+        """
+        edges, frequent = _rounded(np.array(self.edges)), _rounded(np.array(self.frequent))
+        starts = np.unique(np.concatenate([edges, frequent, np.nextafter(frequent, np.inf)]))
+        ids = 1 + edges.searchsorted(starts, side="right")
+        ids[starts.searchsorted(frequent)] = 2 + len(edges) + np.arange(len(frequent))
+        return np.append(starts, np.nan), np.concatenate([[1], ids, [0]])  # NaN sorts last
 
 
 def _scale(values: np.ndarray) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from plait.data.coded import Coded
 from plait.data.table import folded
 from plait.errors import PlaitError
 from plait.inputs.base import Columns
@@ -19,9 +20,9 @@ class Survey:
         self.samples: dict[str, list[np.ndarray]] = {}
         for columns in spelt_alike(training, known):
             for name, values in columns.items():
-                if isinstance(values, pl.Series):
+                if isinstance(values, Coded):
                     counts = self.counts.setdefault(name, [])
-                    counts.append(values.rename("key").value_counts().cast({"count": pl.Int64}))
+                    counts.append(_counted(values))
                     if sum(map(len, counts[1:])) >= len(counts[0]):  # seldom, as categories may be many
                         counts[:] = [_summed(counts)]
                 else:
@@ -53,6 +54,13 @@ def spelt_alike(tables: Iterable[Columns], known: Iterable[str]) -> Iterator[Col
     for columns in tables:
         names = {name: first.setdefault(folded(name), name) for name in columns}
         yield {name if names[name] in columns else names[name]: own for name, own in columns.items()}
+
+
+def _counted(cells: Coded) -> pl.DataFrame:
+    counts = cells.counts()
+    return pl.DataFrame(
+        [pl.Series("key", [*counts], pl.String), pl.Series("count", [*counts.values()], pl.Int64)]
+    )
 
 
 def _summed(counts: Sequence[pl.DataFrame]) -> pl.DataFrame:

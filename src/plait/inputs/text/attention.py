@@ -36,17 +36,16 @@ def attend(
     packed = [part.transpose(1, 2).squeeze(0).to(value.dtype) for part in (query, key, value)]
     query, key, value = packed
     if flash.suits(query):
-        return flash.attend(query, key, value, buckets, dropout, scale, causal, sliding_window).unsqueeze(
-            0
-        ), None
-
-    if len(buckets.lengths) == 1 and not (dropout or sliding_window):  # a lone sequence needs no buckets
+        heard = flash.attend(query, key, value, buckets, dropout, scale, causal, sliding_window)
+        return heard.unsqueeze(0), None
+    lone, tiny = len(buckets.lengths) == 1, len(query) <= SHORT and not torch.is_grad_enabled()
+    if (lone or tiny) and not (dropout or sliding_window):  # too little to need buckets
         q, k, v = (part.transpose(0, 1)[None] for part in packed)
+        mask = None if lone else buckets.dense_mask(causal)
         heard = functional.scaled_dot_product_attention(
-            q, k, v, is_causal=causal, scale=scale, enable_gqa=True
+            q, k, v, mask, is_causal=causal and lone, scale=scale, enable_gqa=True
         )
         return heard.transpose(1, 2), None
-
     if (groups := query.shape[1] // key.shape[1]) > 1:
         key, value = key.repeat_interleave(groups, dim=1), value.repeat_interleave(groups, dim=1)
     if query.is_cpu and (dropout or buckets.lengths[0] <= SHORT):

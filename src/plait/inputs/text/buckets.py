@@ -71,6 +71,15 @@ class Buckets:
             self._biases[key] = [bucket.bias(*key) for bucket in self.buckets]
         return self._biases[key]
 
+    def dense_mask(self, causal: bool) -> Tensor:
+        """`[tokens, tokens]`, true where the first may attend to the second. Only a small pack affords it."""
+        return self._same_sequence.tril() if causal else self._same_sequence
+
+    @cached_property
+    def _same_sequence(self) -> Tensor:
+        owners = np.arange(len(self.lengths)).repeat(self.lengths)
+        return self._tensor(owners[:, None] == owners)
+
     def spread(self, packed: Tensor) -> list[Tensor]:
         """`[tokens, heads, width]` becomes `[count, heads, length, width]` for each bucket.
 

@@ -122,15 +122,17 @@ class TextEncoder(nn.Module):
         return "unpadded"
 
     def packed(self, ids: Ragged, types: Ragged) -> Tensor:
-        tokens = len(ids.values)
-        filler = kernels.ready_size(tokens, self.model.device) - tokens
+        tokens, device = len(ids.values), self.model.device
+        filler = kernels.ready_size(tokens, device) - tokens
         # Filling comes as further sequences, no longer than the last.
         lengths = np.append(ids.lengths, np.bincount(np.arange(filler) // ids.lengths[-1]))
         columns = {"input_ids": ids.values, "position_ids": self._positions(ids)}
         if self.has_types:
             columns["token_type_ids"] = types.values
-        inputs = {name: self._tensor(np.pad(values, (0, filler)))[None] for name, values in columns.items()}
-        states = self.run(PACKED, **inputs, buckets=Buckets(lengths, self.model.device, least=SHORTEST))
+        filled = np.zeros((len(columns), 1, tokens + filler), np.int64)
+        filled[:, 0, :tokens] = list(columns.values())
+        inputs = dict(zip(columns, send(filled, device), strict=True))
+        states = self.run(PACKED, **inputs, buckets=Buckets(lengths, device, least=SHORTEST))
         return states.squeeze(0)[:tokens]
 
     def padded(self, ids: Ragged, types: Ragged, fill: float = 0.7) -> Tensor:

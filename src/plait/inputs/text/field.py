@@ -1,5 +1,7 @@
 """One text column, tokenised, and the piece at which each of its words starts."""
 
+from itertools import chain, compress
+
 import numpy as np
 import polars as pl
 import regex
@@ -16,18 +18,18 @@ class Field:
 
     def __init__(self, values: pl.Series, tokenizer: Tokenizer) -> None:
         self.values, self.tokenizer = values, tokenizer
-        self._words = None if values.dtype == pl.String else self._with_a_token_each(values)
-        self.strings = values if self._words is None else self._words.list.join(" ")
+        self._words = None if values.dtype == pl.String else self._with_a_token_each(values.to_list())
+        self.strings = values.to_list() if self._words is None else list(map(" ".join, self._words))
         self.pieces = tokenizer.pieces(self.strings, offsets=self._words is not None)
 
     def words(self) -> list[list[str]]:
-        return [WORD.findall(text) for text in self.values] if self._words is None else self.values.to_list()
+        return [WORD.findall(text) for text in self.strings] if self._words is None else self.values.to_list()
 
     def first_pieces(self, starts: Ragged | None = None) -> Ragged:
         """The piece at each of these characters, which by default are those that start a word."""
         starts, ends = self._word_starts() if starts is None else starts, self.pieces.ends
         if ends is None:  # strings are tokenised the fast way, without offsets, until words are asked for
-            ends = self.tokenizer.pieces(self.values, offsets=True).ends
+            ends = self.tokenizer.pieces(self.strings, offsets=True).ends
             assert ends is not None
         # One search serves all rows, once each row's characters are moved into a range of their own.
         rows = starts.owners()
@@ -37,15 +39,17 @@ class Field:
 
     def _word_starts(self) -> Ragged:
         if self._words is None:
-            return Ragged.of([[word.start() for word in WORD.finditer(text)] for text in self.values])
-        counts = self._words.list.len().to_numpy().astype(np.int64)
-        widths = self._words.explode().drop_nulls().str.len_chars().to_numpy().astype(np.int64)
+            return Ragged.of([[word.start() for word in WORD.finditer(text)] for text in self.strings])
+        counts = np.fromiter(map(len, self._words), np.int64)
+        widths = np.fromiter(map(len, chain.from_iterable(self._words)), np.int64)
         before = starts_of(widths + 1)
         return Ragged(before - before[np.repeat(starts_of(counts), counts)], counts)
 
-    def _with_a_token_each(self, words: pl.Series) -> pl.Series:
+    def _with_a_token_each(self, rows: list[list[str]]) -> list[list[str]]:
         """A word that gives no token, such as a zero-width space, would have no place for its label."""
-        distinct = words.explode().drop_nulls().unique()
-        silent = distinct.filter(pl.Series(self.tokenizer.pieces(distinct).ids.lengths == 0))
-        stand_ins = dict.fromkeys(["", *silent], self.tokenizer.stand_in)
-        return words.list.eval(pl.element().fill_null("").replace(stand_ins))
+        distinct = set(chain.from_iterable(rows))
+        words = list(filter(None, distinct))
+        silent = distinct.difference(compress(words, self.tokenizer.pieces(words).ids.lengths))
+        if not silent:
+            return rows
+        return [[self.tokenizer.stand_in if word in silent else word for word in row] for row in rows]

@@ -24,7 +24,8 @@ class WordsInput(InputKind):
     modality = Text
 
     def read(self, column: Column) -> pl.Series:
-        return column.as_written().lists().fill_null([])
+        words = column.as_written().lists()
+        return words.fill_null([]) if words.has_nulls() else words
 
     def claims(self, sample: Column, alone: bool) -> bool:
         return sample.is_list

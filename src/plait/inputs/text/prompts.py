@@ -48,8 +48,8 @@ class Prompts:
 
     def within(self, room: int | np.ndarray) -> Ragged:
         """Only the texts are cut. `room` must hold the fixed tokens."""
-        texts, everywhere = iter(cut_fairly(self.texts, room - self.fixed)), np.ones(self.count, bool)
-        return Ragged.join([next(texts) if p is None else Ragged.repeated(p, everywhere) for p in self.parts])
+        texts = iter(cut_fairly(self.texts, room - self.fixed))
+        return Ragged.join([next(texts) if p is None else Ragged.repeated(p, self.count) for p in self.parts])
 
     def strings(self) -> list[str]:
         """The rows' texts as they were given, a line for each column."""

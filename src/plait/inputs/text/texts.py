@@ -62,7 +62,9 @@ class Texts(Encoded):
         ids = [field.pieces.ids for field in fields]
         self.sizes = np.sum([text.lengths for text in ids], axis=0)
         counts = np.ones(len(ids[0]), np.int64)
-        if len(ids) == 1:
+        if self.sizes.max(initial=0) <= self.room:
+            parts = ids
+        elif len(ids) == 1:
             counts += -(-np.maximum(ids[0].lengths - self.room, 0) // self.stride)
             rows, first = np.repeat(np.arange(len(counts)), counts), spans(0, counts) * self.stride
             parts = [ids[0].cut(rows, first, np.minimum(self.sizes[rows] - first, self.room))]

@@ -7,11 +7,11 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from plait.inputs.ragged import Ragged
 
 ROWS_AT_ONCE = 4096  # the library's result objects are large, so only so many exist at a time
+FEW_CHARACTERS = 500  # which one thread encodes before the others have woken
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,20 @@ class Tokenizer:
         self.stand_in: str = known[0] if known else "?"
         self.template = cache(self._template)
 
-    def pieces(self, texts: pl.Series, offsets: bool = False) -> Pieces:
-        encode = self.backend.encode_batch if offsets else self.backend.encode_batch_fast
-        ids, ends = [Ragged.of([])], [Ragged.of([])]
-        for start in range(0, len(texts), ROWS_AT_ONCE):
-            encodings = encode(texts.slice(start, ROWS_AT_ONCE).to_list(), add_special_tokens=False)
+    def pieces(self, texts: list[str], offsets: bool = False) -> Pieces:
+        ids, ends = [], []
+        for start in range(0, len(texts) or 1, ROWS_AT_ONCE):
+            encodings = self._encodings(texts[start : start + ROWS_AT_ONCE], offsets)
             ids.append(Ragged.of([encoding.ids for encoding in encodings]))
             if offsets:
                 ends.append(Ragged.of([[end for _, end in encoding.offsets] for encoding in encodings]))
         return Pieces(Ragged.stack(ids), Ragged.stack(ends) if offsets else None)
+
+    def _encodings(self, texts: list[str], offsets: bool) -> list[Any]:
+        if len(texts) > 1 and len(texts) + sum(map(len, texts)) < FEW_CHARACTERS:
+            return [self.backend.encode(text, add_special_tokens=False) for text in texts]
+        encode = self.backend.encode_batch if offsets else self.backend.encode_batch_fast
+        return list(encode(texts, add_special_tokens=False))
 
     def _template(self, fields: int) -> list[Slot]:
         """The layout of a sequence of so many texts, read off what the tokenizer does with one or two."""
@@ -65,23 +70,17 @@ class Tokenizer:
 
     def assemble(self, texts: Sequence[Ragged]) -> tuple[Ragged, Ragged]:
         """The ids and token types of whole sequences, from the pieces of their texts."""
-        count, remaining = len(texts[0]), iter(texts)
-        slots = self.template(len(texts))
-        parts = [
-            Ragged.repeated(slot.ids, np.ones(count, bool)) if slot.ids else next(remaining) for slot in slots
-        ]
+        count, remaining, slots = len(texts[0]), iter(texts), self.template(len(texts))
+        parts = [Ragged.repeated(slot.ids, count) if slot.ids else next(remaining) for slot in slots]
         segments = [slot.segment for slot in slots]
-        empty = np.sum([part.lengths for part in parts], axis=0) == 0
-        if empty.any():
-            parts, segments = [*parts, Ragged.repeated(self.ids(self.stand_in)[:1], empty)], [*segments, 0]
+        if len(slots) == len(texts) and (empty := np.sum([own.lengths for own in texts], 0) == 0).any():
+            stand_ins = np.full(empty.sum(), self.ids(self.stand_in)[0], np.int32)
+            parts, segments = [*parts, Ragged(stand_ins, empty.astype(np.int64))], [*segments, 0]
+        ids = Ragged.join(parts)
         if not any(segments):
-            ids = Ragged.join(parts)
             return ids, Ragged(np.zeros(len(ids.values), np.int8), ids.lengths)
-        types = [
-            Ragged(np.full(len(part.values), segment, np.int8), part.lengths)
-            for part, segment in zip(parts, segments, strict=True)
-        ]
-        return Ragged.join(parts), Ragged.join(types)
+        lengths = np.stack([part.lengths for part in parts], axis=1)
+        return ids, Ragged(np.tile(np.array(segments, np.int8), count).repeat(lengths.ravel()), ids.lengths)
 
     def ids(self, text: str) -> tuple[int, ...]:
         return tuple(self.backend.encode(text, add_special_tokens=False).ids)
