@@ -20,6 +20,14 @@ class Job:
     options: tuple[Any, ...]  # tasks and probabilities
     answer: asyncio.Future[list[dict[str, Any]]]
 
+    def settle(self, result: list[dict[str, Any]] | Exception) -> None:
+        if self.answer.done():  # its client has left
+            return
+        if isinstance(result, Exception):
+            self.answer.set_exception(result)
+        else:
+            self.answer.set_result(result)
+
     def form(self) -> Any:
         """Jobs of one form are read alike, so that none changes another's answer."""
         cells = [pair for row in self.rows for pair in row.items()]
@@ -54,10 +62,7 @@ class Batcher:
             for jobs in groups.values():
                 results = await asyncio.get_running_loop().run_in_executor(self.thread, self._run, jobs)
                 for job, result in zip(jobs, results, strict=True):
-                    if not job.answer.done():
-                        job.answer.set_exception(result) if isinstance(
-                            result, Exception
-                        ) else job.answer.set_result(result)
+                    job.settle(result)
             self.waiting -= taken
             if taken > 1:
                 await self._gather()
@@ -72,15 +77,11 @@ class Batcher:
 
     def _run(self, jobs: list[Job]) -> list[Any]:
         """Where a batch fails, each half runs alone, so that only the job at fault gets the error."""
-        tasks, probabilities = jobs[0].options
+        (tasks, probabilities), rows = jobs[0].options, [row for job in jobs for row in job.rows]
         try:
             with quietly():
-                rows = iter(
-                    self.model.predict(
-                        [row for job in jobs for row in job.rows], tasks, probabilities=probabilities
-                    )
-                )
-            return [list(islice(rows, len(job.rows))) for job in jobs]
+                answers = iter(self.model.predict(rows, tasks, probabilities=probabilities))
+            return [list(islice(answers, len(job.rows))) for job in jobs]
         except Exception as error:
             half = len(jobs) // 2
             return self._run(jobs[:half]) + self._run(jobs[half:]) if half else [error]

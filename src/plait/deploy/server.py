@@ -94,11 +94,8 @@ class BodyLimit:
 def cells(row: Any) -> dict[str, Any]:
     if isinstance(row, str):  # named as a text, so that it is never taken for a path
         return {UNNAMED: row}
-    return {
-        field.alias: getattr(row, name)
-        for name, field in type(row).model_fields.items()
-        if name in row.model_fields_set
-    }
+    given, values = row.model_fields_set, vars(row)  # dumping it would encode a file's bytes again
+    return {field.alias: values[name] for name, field in type(row).model_fields.items() if name in given}
 
 
 def _json(content: Any, status: int = 200) -> Response:

@@ -33,7 +33,7 @@ def series_of(name: str, values: Iterable[Any]) -> pl.Series:
     # The usual columns need no look at each value.
     if (types := _types(cells)) <= {str} or types in ({bool}, {float}):
         series = pl.Series(name, cells, dtype=DTYPES[types])
-        return series.fill_nan(None) if types == {float} else series
+        return series.fill_nan(None) if types == {float} and np.isnan(series.to_numpy()).any() else series
     if types == {list} and _types(chain.from_iterable(filter(None, cells))) <= {str}:
         return text_lists(name, cells)
     cells = cells if types == {int} else [plain(value) for value in cells]
