@@ -94,7 +94,7 @@ def test_one_bad_request_fails_alone_and_a_request_names_no_path(tmp_path):
     model.predict = lambda rows, *more, **named: sizes.append(len(rows)) or predict(rows, *more, **named)
 
     async def ask():
-        batcher = Batcher(model)
+        batcher = Batcher(lambda: model)
         return await asyncio.gather(
             *(batcher.predict([cells(row)], None, False) for row in asked.rows), return_exceptions=True
         )
@@ -116,7 +116,7 @@ def test_a_bare_string_is_a_text_and_never_a_path(encoder, tmp_path):
     model = plait.train(config)
 
     async def ask(*rows):
-        batcher = Batcher(model)
+        batcher = Batcher(lambda: model)
         return await asyncio.gather(*(batcher.predict([row], None, False) for row in rows))
 
     listed = {"tokens": '["buy", "the lamp"]'}

@@ -310,7 +310,7 @@ def serve(
         extra(module, "serve", "plait serve")
     from plait.deploy import server
 
-    server.serve(plait.load(run, device), host, port, max_body, max_queue)
+    server.serve(lambda: plait.load(run, device), host, port, max_body, max_queue)
 
 
 def _names(listed: str | None) -> list[str] | None:

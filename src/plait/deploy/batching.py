@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
@@ -39,8 +40,11 @@ class Job:
 class Batcher:
     """A batch is what came while the last one ran, so a lone request never waits."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.thread = model, ThreadPoolExecutor(1)
+    def __init__(self, load: Callable[[], Model]) -> None:
+        # One thread does all of torch's work. A second would start workers of its own, and with more
+        # workers than cores, each sleeps between operations, which doubles the time for one row.
+        self.thread = ThreadPoolExecutor(1)
+        self.model = self.thread.submit(_ready, load).result()
         self.jobs: deque[Job] = deque()
         self.waiting = 0  # rows
         self.worker: asyncio.Task[None] | None = None
@@ -85,3 +89,10 @@ class Batcher:
         except Exception as error:
             half = len(jobs) // 2
             return self._run(jobs[:half]) + self._run(jobs[half:]) if half else [error]
+
+
+def _ready(load: Callable[[], Model]) -> Model:
+    model = load()
+    for encoder in () if model.exported else model.network.encoder.children():
+        getattr(encoder, "route", None)  # a text encoder's trial, which the first request would wait for
+    return model

@@ -1,6 +1,7 @@
 """`plait serve`."""
 
 import socket
+from collections.abc import Callable
 from typing import Any
 
 import uvicorn
@@ -16,8 +17,9 @@ from plait.model.arrival import UNNAMED
 from plait.model.model import Model
 
 
-def application(model: Model, most_bytes: int, most_waiting: int) -> FastAPI:
-    app, batcher = FastAPI(title="Plait", summary=repr(model), redoc_url=None), Batcher(model)
+def application(batcher: Batcher, most_bytes: int, most_waiting: int) -> FastAPI:
+    model = batcher.model
+    app = FastAPI(title="Plait", summary=repr(model), redoc_url=None)
     app.add_middleware(BodyLimit, most=most_bytes)
     request: Any = request_type(model.blueprint)
 
@@ -51,8 +53,9 @@ def application(model: Model, most_bytes: int, most_waiting: int) -> FastAPI:
     return app
 
 
-def serve(model: Model, host: str, port: int, most_bytes: int, most_waiting: int) -> None:
+def serve(load: Callable[[], Model], host: str, port: int, most_bytes: int, most_waiting: int) -> None:
     """Until SIGINT or SIGTERM, after which it answers the requests that it has."""
+    batcher = Batcher(load)
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -62,12 +65,10 @@ def serve(model: Model, host: str, port: int, most_bytes: int, most_waiting: int
             f"Cannot listen on {host} port {port}: {error.strerror}. Try another --port."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    for encoder in () if model.exported else model.network.encoder.children():
-        getattr(encoder, "route", None)  # a text encoder's trial, which the first request would wait for
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    say(f"Serving {', '.join(model.tasks)} at {address}/predict. Docs: {address}/docs")
+    say(f"Serving {', '.join(batcher.model.tasks)} at {address}/predict. Docs: {address}/docs")
     config = uvicorn.Config(
-        application(model, most_bytes, most_waiting), log_level="warning", access_log=False
+        application(batcher, most_bytes, most_waiting), log_level="warning", access_log=False
     )
     uvicorn.Server(config).run([listener])
 
