@@ -36,6 +36,8 @@ def test_evaluate_repeats_the_runs_results(trained):
     on_file = invoke("evaluate", trained / "model", "--data", trained.parent / "reviews-test.jsonl", "--json")
     assert json.loads(on_file)["price"] == pytest.approx(results["test"]["price"], rel=1e-5)
     assert "repair" in invoke("evaluate", trained, "--tasks", "intent", "--per-class")
+    with pytest.raises(plait.PlaitError, match="not both"):
+        invoke("evaluate", trained, "--data", "any.csv", "--split", "validation")
 
 
 def test_a_moved_model_predicts_the_same_in_a_new_process(trained, tmp_path):

@@ -76,6 +76,27 @@ def test_the_command_prints_tables_or_json(encoder, tmp_path):
     assert json.loads(runs.invoke("check", config, "train.steps=7", "--json"))["steps"] == 7
 
 
+def test_a_task_with_no_labels_in_one_of_its_datasets_is_printed(tmp_path):
+    customers.rows(60).write_csv(tmp_path / "all.csv")
+    customers.rows(20, 1).drop("spend").write_csv(tmp_path / "some.csv")
+    datasets = {"all": {"train": "all.csv"}, "some": {"test": "some.csv"}}
+    config = {
+        "datasets": {name: splits | {"inputs": customers.INPUTS} for name, splits in datasets.items()},
+        "tasks": {
+            "leaves": {"kind": "classify", "dataset": ["all", "some"]},
+            "spend": {"kind": "regress", "dataset": ["all", "some"]},
+        },
+    }
+    (tmp_path / "exp.yaml").write_text(json.dumps(config))
+    assert "some, test: no row has a label for 'spend'" in runs.invoke("check", tmp_path / "exp.yaml")
+
+
+def test_the_usual_share_holds_out_no_more_than_is_scored():
+    config = customers.config(customers.rows(500), {"validation": "auto", "eval_rows": 10})
+    splits = plait.check(config)["datasets"]["people"]["splits"]
+    assert {split: own["rows"] for split, own in splits.items()} == {"train": 490, "validation": 10}
+
+
 def test_rows_that_were_copied_to_balance_a_table_stay_on_one_side():
     config = customers.config(pl.concat([customers.rows(300)] * 3), {"validation": 0.2})
     train, held = (set(own.frame.rows()) for own in Experiment(load_config(config)).tables["people"].values())

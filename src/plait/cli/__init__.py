@@ -17,8 +17,8 @@ def main() -> None:
     try:
         app(prog_name="plait")
     except (PlaitError, OSError) as error:  # the second: a full disk, or a folder that is not the user's
-        console.quiet = False  # whichever process met it
+        console.quiet = False  # whichever process met the error reports it
         say(f"Error: {error}", style="red")
         sys.exit(2 if isinstance(error, PlaitError) else 1)
     finally:
-        gc.freeze()  # and several times more as it exits
+        gc.freeze()  # or Python would search them several times more as it exits

@@ -7,9 +7,23 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import plait
-from plait.cli import output
+from plait.cli import printing, writing
+from plait.cli.parameters import (
+    BatchSize,
+    Config,
+    Data,
+    Device,
+    Out,
+    Overrides,
+    Overwrite,
+    Pretrained,
+    Restart,
+    RunOutput,
+    RunPath,
+    Tasks,
+)
 from plait.console import say
-from plait.errors import extra
+from plait.errors import PlaitError, extra
 
 app = Typer(
     help="Train one model on many tasks.",
@@ -17,20 +31,6 @@ app = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-Config = Annotated[Path, Argument(metavar="CONFIG", help="An experiment's YAML file.")]
-Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="As in train.epochs=1.")]
-RunPath = Annotated[Path, Argument(metavar="RUN", help="A run, a model's own folder or an exported one.")]
-Data = Annotated[Path, Argument(metavar="FILE", help="A table (CSV, Excel, JSON…), text or a folder.")]
-Out = Annotated[Path | None, Option("--output", "-o", help="Its extension picks the format. Default: print.")]
-RunOutput = Annotated[Path | None, Option("--output", "-o", help="The run's folder. Default: runs/<name>.")]
-Tasks = Annotated[str | None, Option(metavar="A,B", help="Default: every task that the rows can feed.")]
-Keep = Annotated[str | None, Option(metavar="A,B", help="Input columns to copy to the output.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output file if it exists.")]
-Restart = Annotated[bool, Option("--restart", help="Discard the run that the folder holds.")]
-BatchSize = Annotated[int | None, Option(min=1, help="At most so many rows at once. It only bounds memory.")]
-Pretrained = Annotated[bool, Option("--pretrained", help="RUN is a Hugging Face model's name or folder.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1, ...")]
 
 
 class Split(StrEnum):
@@ -49,8 +49,8 @@ def demo(
 
     say("Three tasks on synthetic support tickets. The test rows are worded unlike the training rows.")
     model = plait.train(CONFIG, run, restart=restart)
-    output.print_results(model, run)
-    output.print_examples(TICKETS, model.predict(TICKETS))
+    printing.print_results(model, run)
+    printing.print_examples(TICKETS, model.predict(TICKETS))
     say(f"Your own start: copy {run / 'config.yaml'}, or try `plait predict {run} FILE`.")
 
 
@@ -80,7 +80,7 @@ def fit(
     keys = {"exclude": exclude, "test": test, "missing": _names(missing), "sheet": sheet}
     given: dict[str, Any] = {key: value for key, value in keys.items() if value}
     model = plait.fit(file, inputs, targets, run, overrides=overrides or (), restart=restart, **given)
-    output.print_results(model, run)
+    printing.print_results(model, run)
 
 
 @app.command()
@@ -94,7 +94,7 @@ def check(
 
     found = plait.check(config, overrides=overrides or ())
     if as_json:
-        output.print_json(found, indent=2)
+        printing.print_json(found, indent=2)
     else:
         print_findings(found)
 
@@ -110,7 +110,7 @@ def train(
     """Train the tasks of an experiment as one model. The same command resumes."""
     run = run or Path("runs", config.stem)
     model = plait.train(config, run, overrides=overrides or (), evaluate=not no_eval, restart=restart)
-    output.print_results(model, run)
+    printing.print_results(model, run)
 
 
 @app.command()
@@ -132,31 +132,27 @@ def evaluate(
 ) -> None:
     """Score a model, or follow a running job."""
     if watch:
-        from plait.experiment import scoring
-
         if data or split or tasks or per_class:
-            raise plait.PlaitError(
+            raise PlaitError(
                 "--watch scores every task on the run's validation rows. Drop the other options."
             )
-        for line in scoring.watch(run, timeout, device):
-            if as_json:
-                output.print_json(line)
-            else:
-                output.print_scores(line["tasks"], f"step {line['step']:,}")
+        _watch(run, timeout, device, as_json)
         return
+    if data and split:
+        raise PlaitError("--split chooses among the run's own rows. Give it or --data, not both.")
     model = plait.load(run, device)
     if model.exported:
         if not data:
-            raise plait.PlaitError("An exported model knows no data. Name a file with --data.")
+            raise PlaitError("An exported model knows no data. Name a file with --data.")
         scores = model.evaluate(data, _names(tasks), per_class=per_class, batch_size=batch_size)
     else:
         from plait.experiment.scoring import score
 
         scores = score(model, run, data, split, _names(tasks), per_class, batch_size)
     if as_json:
-        output.print_json(scores, indent=2)
+        printing.print_json(scores, indent=2)
     else:
-        output.print_scores(scores, model=model)
+        printing.print_scores(scores, model=model)
 
 
 @app.command()
@@ -166,19 +162,20 @@ def predict(
     out: Out = None,
     tasks: Tasks = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each label's probability.")] = False,
-    keep: Keep = None,
+    keep: Annotated[str | None, Option(metavar="A,B", help="Input columns to copy to the output.")] = None,
     overwrite: Overwrite = False,
     batch_size: BatchSize = None,
     device: Device = "auto",
 ) -> None:
     """Predict every task for each row of a file."""
-    output.check_destination(out, file, overwrite)
+    writing.check_destination(out, file, overwrite)
     model = plait.load(run, device)
-    kept, words = _names(keep) or (), out is not None and out.suffix.lower() == ".conllu"
+    kept = _names(keep) or ()
+    words = out is not None and out.suffix.lower() == ".conllu"  # that format has a line for each
     rows = model.stream(
         file, _names(tasks), probabilities=probabilities, keep=kept, words=words, batch_size=batch_size
     )
-    output.emit(rows, out, tagged=[name for name, task in model.blueprint.tasks.items() if task.per_word])
+    writing.emit(rows, out, tagged=[name for name, task in model.blueprint.tasks.items() if task.per_word])
 
 
 @app.command()
@@ -192,9 +189,9 @@ def embed(
     device: Device = "auto",
 ) -> None:
     """Give the pooled features of each row of a file. The output may also be a .npy array."""
-    output.check_destination(out, file, overwrite, arrays=True)
+    writing.check_destination(out, file, overwrite, arrays=True)
     model = plait.pretrained(str(run), device) if pretrained else plait.load(run, device)
-    output.emit_vectors(model.embed(file, batch_size=batch_size), out)
+    writing.emit_vectors(model.embed(file, batch_size=batch_size), out)
 
 
 @app.command()
@@ -219,14 +216,14 @@ def generate(
     from plait.inputs.text.writing import Sampling
 
     if file and prompts:
-        raise plait.PlaitError("Give a file or --prompt, not both.")
+        raise PlaitError("Give a file or --prompt, not both.")
     options = {"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens, "seed": seed}
     sampling = Sampling.parse(options | {"batch_size": batch_size})
-    output.check_destination(out, file, overwrite)
+    writing.check_destination(out, file, overwrite)
     model = plait.pretrained(str(run), device) if pretrained else plait.load(run, device)
     texts = model.generate(file or prompts or [""], task, **sampling.model_dump())
     if file or out:
-        output.emit([{task or "text": text} for text in texts], out)
+        writing.emit([{task or "text": text} for text in texts], out)
     else:
         print(*texts, sep="\n\n")
 
@@ -247,20 +244,15 @@ def compare(
     restart: Restart = False,
 ) -> None:
     """Did sharing help? Train the tasks together and each alone. The same command resumes."""
-    folder, variants = folder or Path("runs", f"{config.stem}-compared"), dict[str, list[str]]()
-    for name, _, override in (arm.partition(":") for arm in arms or ()):
-        if not override:
-            raise plait.PlaitError(
-                f"--arm {name} changes nothing. Write it as in {name}:train.balancer=pcgrad."
-            )
-        variants.setdefault(name, []).append(override)
+    folder = folder or Path("runs", f"{config.stem}-compared")
+    variants = _overrides_by_arm(arms or [])
     result = plait.compare(
         config, folder, overrides=overrides or (), seeds=seeds, arms=variants, restart=restart
     )
     if as_json:
-        output.print_json(result, indent=2)
+        printing.print_json(result, indent=2)
     else:
-        output.print_comparison(result, folder)
+        printing.print_comparison(result, folder)
 
 
 @app.command()
@@ -288,9 +280,10 @@ def export(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier export.")] = False,
 ) -> None:
     """Write a folder to deploy: for ONNX Runtime, or for the stock Hugging Face libraries."""
-    output.print_changes(
-        plait.export(run, folder, to, tasks=_names(tasks), quantize=quantize, data=data, overwrite=overwrite)
-    )
+    names = _names(tasks)
+    measures = plait.export(run, folder, to, tasks=names, quantize=quantize, data=data, overwrite=overwrite)
+    if measures:
+        printing.print_changes(measures)
     say(f"Wrote {folder}.")
 
 
@@ -311,6 +304,26 @@ def serve(
     from plait.deploy import server
 
     server.serve(lambda: plait.load(run, device), host, port, max_body, max_queue)
+
+
+def _watch(run: Path, timeout: float, device: str, as_json: bool) -> None:
+    from plait.experiment.scoring import watch
+
+    for line in watch(run, timeout, device):
+        if as_json:
+            printing.print_json(line)
+        else:
+            printing.print_scores(line["tasks"], f"step {line['step']:,}")
+
+
+def _overrides_by_arm(arms: list[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for arm in arms:
+        name, _, override = arm.partition(":")
+        if not override:
+            raise PlaitError(f"--arm {name} changes nothing. Write it as in {name}:train.balancer=pcgrad.")
+        found.setdefault(name, []).append(override)
+    return found
 
 
 def _names(listed: str | None) -> list[str] | None:

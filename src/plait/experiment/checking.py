@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -31,10 +32,11 @@ RARE = 5  # a label on fewer training rows
 
 def check(config: str | PathLike[str] | Mapping[str, Any], *, overrides: Sequence[str] = ()) -> Findings:
     """Read and encode all the data, as training would, and describe it. It loads no weights."""
-    from plait.experiment.experiment import Experiment
+    from plait.experiment.experiment import Experiment  # which imports this module
 
     experiment = Experiment(load_config(config, overrides))
-    return findings(experiment, *experiment.prepared()[:2])
+    blueprint, examples, _ = experiment.prepared()
+    return findings(experiment, blueprint, examples)
 
 
 def findings(
@@ -77,18 +79,18 @@ def say_briefly(found: Findings) -> None:
         say(f"{name}: {sizes} rows; {use_of(dataset, len(found['datasets']))}; reads {inputs_of(dataset)}")
         for key, task in dataset["tasks"].items():
             rows = task["splits"].get("train", {}).get("labelled")
-            say(
-                f"  {key}: {task['kind']}; "
-                + (f"trains on {rows:,} rows" if task["trained"] else "only scored")
-            )
+            use = f"trains on {rows:,} rows" if task["trained"] else "only scored"
+            say(f"  {key}: {task['kind']}; {use}")
     for warning in found["warnings"]:
         warn(warning)
 
 
 def use_of(dataset: Findings, datasets: int) -> str:
-    share = f"{dataset['share_of_steps']:.0%} of the steps, " * (datasets > 1)
-    passes = f"{dataset['passes']:,.2f}".rstrip("0").rstrip(".")
-    return f"{share}{passes} pass{'es' * (passes != '1')}" if dataset["passes"] else "only scored"
+    if not dataset["passes"]:
+        return "only scored"
+    number = f"{dataset['passes']:,.2f}".rstrip("0").rstrip(".")
+    passes = "1 pass" if number == "1" else f"{number} passes"
+    return f"{dataset['share_of_steps']:.0%} of the steps, {passes}" if datasets > 1 else passes
 
 
 def inputs_of(dataset: Findings) -> str:
@@ -134,16 +136,14 @@ def _task(name: str, task: TaskKind, splits: Mapping[str, Split], tables: Mappin
 def _overlaps(experiment: Experiment) -> Iterator[Findings]:
     """Of each held-out split with each training split whose inputs are as many."""
     inputs = {name: schema.inputs for name, schema in experiment.schemas.items()}
-    training = {name: tables["train"] for name, tables in experiment.tables.items() if "train" in tables}
+    training = experiment.training_tables()
     for name, tables in experiment.tables.items():
         options = experiment.config.datasets[name]
-        for split, other in ((split, other) for split in SPLITS[1:] if split in tables for other in training):
+        for split, other in product([split for split in SPLITS[1:] if split in tables], training):
             kept_apart = other == name and split not in options.given() and not options.group_by
-            if (
-                kept_apart
-                or len(inputs[name]) != len(inputs[other])
-                or is_grid(training[other], inputs[other])
-            ):
+            if kept_apart or len(inputs[name]) != len(inputs[other]):
+                continue
+            if is_grid(training[other], inputs[other]):
                 continue
             if rows := repeated(tables[split], inputs[name], training[other], inputs[other]):
                 yield {"dataset": name, "split": split, "rows": rows, "trained_in": other}
@@ -156,16 +156,12 @@ def _warnings(found: Findings) -> Iterator[str]:
             if rare := [label for label, count in labels.items() if count < RARE]:
                 count = f"{len(rare):,} of {len(labels):,} labels of {key!r}"
                 yield f"{name}, train: {count} occur under {RARE} times ({listing(rare, 5)})."
-            for split in (
-                split for split in dataset["splits"] if not task["splits"].get(split, {}).get("labelled")
-            ):
-                yield f"{name}, {split}: no row has a label for {key!r}, so it is not scored there."
-    for own in found["overlaps"]:
-        rows = found["datasets"][own["dataset"]]["splits"][own["split"]]["rows"]
-        where = (
-            "its training rows"
-            if own["trained_in"] == own["dataset"]
-            else f"training rows of {own['trained_in']!r}"
-        )
-        count = f"{own['rows']:,} of {rows:,} rows have the same inputs as {where}"
-        yield f"{own['dataset']}, {own['split']}: {count}, which flatters scores."
+            for split in dataset["splits"]:
+                if not task["splits"].get(split, {}).get("labelled"):
+                    use = "trained" if split == "train" else "scored"
+                    yield f"{name}, {split}: no row has a label for {key!r}, so it is not {use} there."
+    for overlap in found["overlaps"]:
+        name, split, other = overlap["dataset"], overlap["split"], overlap["trained_in"]
+        count = f"{overlap['rows']:,} of {found['datasets'][name]['splits'][split]['rows']:,} rows"
+        where = "its training rows" if other == name else f"training rows of {other!r}"
+        yield f"{name}, {split}: {count} have the same inputs as {where}, which flatters scores."

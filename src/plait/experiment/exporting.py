@@ -45,12 +45,14 @@ def export(
     options.tasks = options.tasks and list(dict.fromkeys(options.tasks))
     model = load(source.path, "cpu")
     model.results = read_json(source.results) if source.results.exists() else {}
-    for name in set(options.tasks or ()) - set(model.tasks):
-        raise PlaitError(f"The model has no task {name!r}. {suggestion(name, model.tasks)}")
+    for name in options.tasks or ():
+        if name not in model.tasks:
+            raise PlaitError(f"The model has no task {name!r}. {suggestion(name, model.tasks)}")
     if to == "huggingface" and (quantize or len(options.tasks or ()) > 1):
         raise PlaitError("A Hugging Face folder holds one task at most, and is not quantised.")
     for module in model.network.encoder.children():
-        getattr(module, "merge_adapters", lambda: None)()
+        if merge := getattr(module, "merge_adapters", None):
+            merge()
 
     with replacing(folder) as draft:
         draft.mkdir()
@@ -79,13 +81,14 @@ def _to_onnx(model: Model, run: Run, folder: Path, options: Export, data: Any) -
 
 
 def _tables(model: Model, run: Run, names: Sequence[str], data: Any) -> list[tuple[Table, list[str] | None]]:
+    from plait.experiment.experiment import tasks_of
     from plait.experiment.scoring import held_out
 
     if data is not None:
         return [(Intake.whole(model.blueprint, data).table, None)]
     tables: list[tuple[Table, list[str] | None]] = []
     for dataset, splits in held_out(run, None).tables.items():
-        tasks = {name: task for name in names if dataset in (task := model.blueprint.tasks[name]).dataset}
+        tasks = tasks_of(dataset, {name: model.blueprint.tasks[name] for name in names})
         for table in splits.values():
             if labelled := [name for name, task in tasks.items() if str(task.target) in table]:
                 tables.append((table, labelled))

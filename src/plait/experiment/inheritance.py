@@ -42,12 +42,16 @@ class Inheritance:
 
     def modalities(self, training: Mapping[str, Sequence[Columns]]) -> dict[str, Modality]:
         """The earlier ones, with what the training tables add. Takes those tables' columns by modality."""
-        for name in training.keys() - self.old.modalities.keys():
-            raise PlaitError(f"model.init: the earlier model reads no {name}. Train anew, or leave it out.")
-        found = storage.load_blueprint(self.folder).modalities
+        for name in training:
+            if name not in self.old.modalities:
+                raise PlaitError(
+                    f"model.init: the earlier model reads no {name}. Train anew, or leave it out."
+                )
+        found = storage.load_blueprint(self.folder).modalities  # anew, as the old ones must not change
         for name, modality in found.items():
-            given = getattr(self.config.model, name, None)
-            for key, value in given.model_dump(mode="json", exclude_unset=True).items() if given else ():
+            options = getattr(self.config.model, name, None)
+            given = options.model_dump(mode="json", exclude_unset=True) if options else {}
+            for key, value in given.items():
                 if key in FREE_TO_CHANGE:
                     setattr(modality.options, key, value)  # type: ignore[attr-defined]
                 elif value not in (None, modality.settings()[key]):
@@ -66,16 +70,11 @@ class Inheritance:
         """Add the tasks that have no data, with the datasets that say what they read."""
         if self.config.model.body not in (None, self.old.body):
             raise PlaitError("model.body comes from model.init. Remove it.")
-        names, blueprint.datasets = {}, dict(blueprint.datasets)
-        for old in dict.fromkeys(name for own in self.kept.values() for name in own.dataset):
-            names[old] = old
-            while blueprint.datasets.setdefault(names[old], self.old.datasets[old]) != self.old.datasets[old]:
-                names[old] += " (earlier)"
-        kept = {
-            n: own.model_copy(update={"dataset": [names[d] for d in own.dataset]})
-            for n, own in self.kept.items()
-        }
-        tasks = kept | blueprint.tasks
+        blueprint.datasets = dict(blueprint.datasets)
+        tasks = dict(blueprint.tasks)
+        for name, task in self.kept.items():
+            datasets = [self._add_dataset(blueprint, old) for old in task.dataset]
+            tasks[name] = task.model_copy(update={"dataset": datasets})
         blueprint.tasks = {name: tasks[name] for name in [*self.old.tasks, *tasks] if name in tasks}
         blueprint.body = self.old.body
 
@@ -83,15 +82,11 @@ class Inheritance:
         """For each kept task that the new datasets can feed. It has no weight where it is frozen instead."""
         found = {}
         for name, task in self.kept.items():
-            shapes = [_shape(self.old.datasets[own]) for own in task.dataset]
-            fitting = [
-                own
-                for own, schema in schemas.items()
-                if any(old.items() <= _shape(schema).items() for old in shapes)
-            ]
+            needs = [_shape(self.old.datasets[old]).items() for old in task.dataset]
+            fitting = [new for new in schemas if any(need <= _shape(schemas[new]).items() for need in needs)]
             if fitting and task.portable:
-                holds = self.config.model.keep == "hold" and set(fitting) & set(trained)
-                found[name] = Held(task=task, dataset=fitting, weight=float(bool(holds)))
+                holds = self.config.model.keep == "hold" and any(new in trained for new in fitting)
+                found[name] = Held(task=task, dataset=fitting, weight=float(holds))
         return found
 
     def transplant(self, network: Network, stand_ins: Mapping[str, Held]) -> None:
@@ -116,6 +111,13 @@ class Inheritance:
 
     def checksum(self) -> int:
         return zlib.crc32((self.folder / storage.WEIGHTS).read_bytes())
+
+    def _add_dataset(self, blueprint: Blueprint, name: str) -> str:
+        """Returns its name there, which differs if a new dataset that is unlike it has taken its own."""
+        schema = self.old.datasets[name]
+        while blueprint.datasets.setdefault(name, schema) != schema:
+            name += " (earlier)"
+        return name
 
     def _rearranged(self, blueprint: Blueprint, key: str, weights: Tensor) -> Tensor:
         """New categories and tokens may have moved the earlier ones' rows."""
@@ -148,8 +150,10 @@ def _serves(blueprint: Blueprint, key: str, task: str, shared: bool) -> bool:
     def is_own(name: str) -> bool:
         return any(f".{part}.{name}." in f".{key}" for part in ("heads", "wide", "towers", "gates"))
 
-    if is_own(task) or not shared:
-        return is_own(task)
+    if is_own(task):
+        return True
+    if not shared:
+        return False
     if key.startswith("body."):
         top_level = f"levels.{getattr(blueprint.body, 'levels', 1) - 1}."
         on_top = top_level in key or key.startswith("body.towers.")

@@ -31,7 +31,7 @@ class Learning:
         blueprint, config, inheritance = self.blueprint, self.config, self.inheritance
         for name, parts in self.readings.items():
             if column := blueprint.datasets[name].sample_weight:
-                parts[0].table[column]  # only training rows must have it
+                parts[0].table.header(column)  # refuses training rows without it; others may lack it
         kinds = [kind for schema in blueprint.datasets.values() for kind in schema.inputs.values()]
         kinds += ["text" for task in config.tasks.values() if task.input_columns()]
         classes = {INPUT_KINDS[kind].modality.name: INPUT_KINDS[kind].modality for kind in kinds}
@@ -40,13 +40,12 @@ class Learning:
         else:
             blueprint.modalities |= {name: self._modality(own) for name, own in classes.items()}
         for name, task in config.tasks.items():
+            if task.head:
+                continue
             with within(f"task {name!r}"):
-                if (
-                    inheritance and not task.head
-                ):  # into the config, so that the run's copy of it repeats the run
-                    task = config.tasks[name] = inheritance.follow(name, task)
-                if not task.head:
-                    blueprint.tasks[name] = self._task(task.model_copy(deep=True))
+                if inheritance:  # into the config, so that the run's copy of it repeats the run
+                    config.tasks[name] = inheritance.follow(name, task)
+                blueprint.tasks[name] = self._task(config.tasks[name].model_copy(deep=True))
         blueprint.body = config.model.body or blueprint.usual_body()
         if inheritance:
             inheritance.complete(blueprint)
@@ -70,10 +69,8 @@ class Learning:
             raise PlaitError(
                 "its dataset has no `train` split. To score another task's head, name that task as `head`."
             )
-        # One that is not portable borrows from the encoder as it learns.
-        task = (
-            self._remembered(task, datasets, learnt) if task.portable and not self.inheritance else learnt()
-        )
+        may_cache = task.portable and not self.inheritance  # others borrow from the encoder as they learn
+        task = self._remembered(task, datasets, learnt) if may_cache else learnt()
         if all(self.config.datasets[name].rate == 0 for name in datasets):
             task.weight = 0.0  # so that the model knows that it was never trained
         return task

@@ -123,8 +123,8 @@ def _key(options: type[Options], key: str, given: Json) -> Json:
     words = next((own[key] for own in map(_descriptions, parents) if key in own), None)
     notes: Json = {"description": summary(words)}
     if isinstance(default := options.model_fields[key].default, Options):
-        notes["default"] = default.model_dump(mode="json", exclude_defaults=True)
-        notes["default"] = default.model_dump(include={"kind"}, exclude_none=True) | notes["default"]
+        kind = default.model_dump(include={"kind"}, exclude_none=True)
+        notes["default"] = kind | default.model_dump(mode="json", exclude_defaults=True)
     elif "default" in given:
         notes["default"] = given["default"]
     return notes | ({"anyOf": forms} if len(forms) > 1 else forms[0])
@@ -171,6 +171,5 @@ class _Generator(GenerateJsonSchema):
 
     def function_before_schema(self, schema: Any) -> Json:
         own = super().function_before_schema(schema)
-        return (
-            {"anyOf": [*own.get("anyOf", [own]), TEXT]} if schema["function"]["function"] is listed else own
-        )
+        takes_one_name = schema["function"]["function"] is listed
+        return {"anyOf": [*own.get("anyOf", [own]), TEXT]} if takes_one_name else own

@@ -21,7 +21,8 @@ NAMES |= {"dataset", "target", "head", "choices"}
 CELLS = {"labels", "label_map", "missing", "sheet"}
 # A number that prints as it was typed, unlike 007, 1.10 or 1e3.
 PRINTS_AS_TYPED = re.compile(r"-?(0|[1-9]\d*)(\.0|\.\d*[1-9])?|-?\d(\.\d*[1-9])?e[-+]\d\d+|true|false")
-SPLITS, SHARE = [("validation",), ("test",)], re.compile(r"0?\.\d+")
+HELD_OUT = [("validation",), ("test",)]
+SHARE = re.compile(r"0?\.\d+")
 WINDOWS_PATH = re.compile(r'"([A-Za-z]:\\.*|.*\.[A-Za-z]\w*)"')
 PASTED_SPACES = re.compile(r"^[ \xa0]+|(?<=[:-])\xa0", re.MULTILINE)  # web pages have no-break ones
 BACKSLASH_FIX = "A backslash in double quotes starts an escape: write a path with / or in single quotes."
@@ -46,7 +47,7 @@ def parse_yaml(text: str, name: str, keys: Sequence[str] = ()) -> Any:
                 raise PlaitError(f"{name} {problem}")
             if isinstance(node, ScalarNode) and _stays_text(node, path, is_key):
                 node.tag = TEXT
-            elif isinstance(node, ScalarNode) and path[2:] in SPLITS and SHARE.fullmatch(node.value):
+            elif isinstance(node, ScalarNode) and path[2:] in HELD_OUT and SHARE.fullmatch(node.value):
                 node.tag = FLOAT  # in quotes, it would be taken for a path
         return yaml.constructor.construct_document(root)
     except (RecursionError, MaxDepthExceededError):
@@ -62,10 +63,10 @@ def _walk(root: Node, keys: Keys) -> Iterator[tuple[Node, Keys, bool]]:
     """Each node, as often as aliases repeat it; where it is; and whether it is a key."""
     waiting = [(root, keys, False)]
     while waiting:
-        node, path, _ = waiting[-1]
+        node, path, is_key = waiting.pop()
         if len(path) > DEEPEST:
             raise RecursionError
-        yield waiting.pop()
+        yield node, path, is_key
         if isinstance(node, SequenceNode):
             waiting += [(item, (*path, "-"), False) for item in node.value]
         elif isinstance(node, MappingNode):
@@ -81,14 +82,16 @@ def _stays_text(node: ScalarNode, path: Keys, is_key: bool) -> bool:
     key = _own_key(path)
     if kind == "null":  # in a list, it is a word that cells may hold
         return key in NAMES | CELLS and path[-1] == "-"
-    if kind not in ("int", "float", "bool") or (kind == "bool" and "where" in path[3:4]):
+    selects_rows = path[3:4] == ("where",)
+    if kind not in ("int", "float", "bool") or (kind == "bool" and selects_rows):
         return False
-    return key in NAMES or (
-        (key in CELLS or "where" in path[3:4]) and not PRINTS_AS_TYPED.fullmatch(node.value)
-    )
+    if key in NAMES:
+        return True
+    return (key in CELLS or selects_rows) and not PRINTS_AS_TYPED.fullmatch(node.value)
 
 
 def _own_key(path: Keys) -> str | None:
+    """The key of a dataset or a task below which a value lies."""
     return path[2] if len(path) > 2 and path[0] in ("datasets", "tasks") else None
 
 

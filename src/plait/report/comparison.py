@@ -14,7 +14,7 @@ from plait.report.page import render
 from plait.report.reading import read_json
 from plait.report.values import lower_is_better, signed
 
-COLOURS = {"helped": GREEN, "hurt": RED, "no clear difference": GREY}
+COLOURS = {"helped": GREEN, "hurt": RED}
 IN_TARGET_UNITS = {"rmse", "mae"}  # two tasks' values of these do not belong on one axis
 
 
@@ -70,10 +70,7 @@ def _intervals(metric: str, tasks: Mapping[str, Any], several_arms: bool, margin
                 "x": points,
                 "y": [row] * 3,
                 "mode": "lines+markers",
-                "line": {
-                    "color": COLOURS.get(result["verdict"], COLOURS["no clear difference"]),
-                    "width": 2.5,
-                },
+                "line": {"color": COLOURS.get(result["verdict"], GREY), "width": 2.5},
                 "marker": {"size": [0, 10, 0], "opacity": 1},
                 "hovertext": f"{plain(name)}<br>{summary}",
                 "hoverinfo": "text",

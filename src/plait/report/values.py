@@ -4,7 +4,7 @@ import json
 from math import isfinite
 from typing import Any
 
-LOWER_IS_BETTER = {"loss", "perplexity", "rmse", "mae", "wer", "cer"}
+LOWER_IS_BETTER = {"loss", "perplexity", "rmse", "mae", "wer", "cer", "drift"}
 
 
 def finite(value: Any) -> bool:
@@ -12,7 +12,7 @@ def finite(value: Any) -> bool:
 
 
 def lower_is_better(metric: str) -> bool:
-    return metric.partition("/")[0].removeprefix("weighted_") in LOWER_IS_BETTER
+    return metric.removeprefix("weighted_") in LOWER_IS_BETTER
 
 
 def number(value: float | None, sign: str = "") -> str:
@@ -31,7 +31,9 @@ def signed(value: float | None) -> str:
 def count(value: float | None, noun: str = "", plural: str = "") -> str:
     if value is None:
         return "–"
-    return f"{value:,.0f} {noun if value == 1 or not noun else plural or noun + 's'}".strip()
+    if not noun:
+        return f"{value:,.0f}"
+    return f"1 {noun}" if value == 1 else f"{value:,.0f} {plural or noun + 's'}"
 
 
 def duration(seconds: float) -> str:
