@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import tokenizers
 import torch
 import transformers
 
@@ -120,17 +119,15 @@ def _write_sentence_modules(
 
 
 def _tokenizer(text: Any, has_types: bool, padding: int | None) -> Any:
-    backend, special = (
-        tokenizers.Tokenizer.from_str(text.tokenizer.backend.to_str()),
-        dict(text.tokenizer.special),
-    )
-    first = text.architecture["config"]["vocab_size"]
-    if backend.get_vocab_size() == first:
-        backend.add_special_tokens([f"<|plait:{first + n}|>" for n in range(len(text.lent["tokens"]))])
+    backend, special = text.tokenizer.backend, dict(text.tokenizer.special)
     special.setdefault(
         "pad_token", special.get("eos_token") if padding is None else backend.id_to_token(padding)
     )
     names = ["input_ids", *["token_type_ids"] * has_types, "attention_mask"]
-    return transformers.PreTrainedTokenizerFast(
+    stock = transformers.PreTrainedTokenizerFast(  # which copies the backend
         tokenizer_object=backend, model_max_length=text.max_length, model_input_names=names, **special
     )
+    if backend.get_vocab_size() == (first := text.architecture["config"]["vocab_size"]):
+        lent = [f"<|plait:{first + n}|>" for n in range(len(text.lent["tokens"]))]
+        stock.backend_tokenizer.add_special_tokens(lent)
+    return stock
