@@ -21,6 +21,10 @@ LONGEST_CELL = 10_000_000  # characters, also of a line: three times "War and Pe
 # UTF-8 as Windows-1252 shows it: Ã© for é, â€™ for ’, ðŸ˜€ for an emoji. Any other ð is Icelandic.
 MISREAD_UTF_8 = re.compile("[Â-ÅÎ-Ñâïð][^\0-\x7fÀ-ÿ](?<!ð[^Ÿ])")
 UNDECODED = re.compile("[\udc80-\udcff]")  # the bytes that `surrogateescape` lets through
+CODE_PAGES = [f"cp{number}" for number in (874, 932, 949, *range(1250, 1258))]
+CODE_PAGES += ["gb18030", "big5", "koi8-r", "mac-roman"]
+IN_A_WORD = re.compile(rb"[\x80-\xff][a-z\x80-\xff]")  # a lone € or à, or a last é, shows no language
+NEAR_GUESS = 0.02  # in confidence: less refuses more short Western files, and more lets others through
 
 
 def read_text(path: Path, most: int = 1_000_000, fix: str = "Is it the right file?") -> str:
@@ -85,8 +89,24 @@ def _encoding(file: BufferedIOBase) -> str:
     try:
         codecs.getincrementaldecoder("utf-8")().decode(sample, final=not file.read(1))
     except UnicodeDecodeError:
+        if not _is_western(sample):
+            raise
         return "cp1252"
     return "utf-8"
+
+
+def _is_western(sample: bytes) -> bool:
+    """The detector only rules Windows-1252 out, since its first guess is often wrong for a short file."""
+    import chardet
+
+    telling = b"\n".join(line for line in sample.splitlines() if IN_A_WORD.search(line))
+    if not telling:
+        return True
+    guesses = chardet.detect_all(telling, ignore_threshold=True, include_encodings=CODE_PAGES)
+    best = guesses[0]["confidence"]
+    near = (guess["encoding"] for guess in guesses if guess["confidence"] >= best - NEAR_GUESS)
+    western = telling.decode("cp1252")
+    return any(telling.decode(name or "ascii", "replace") == western for name in near)
 
 
 def _not_text(path: Path) -> PlaitError:

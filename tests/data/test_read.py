@@ -54,6 +54,7 @@ def test_unicode_text_is_read_exactly(tmp_path, text, encoding):
 
 
 WESTERN = ["café", "José", "£5", "€ 20", "it’s", "Müller", "20°C", "Søren", "São Paulo", "m²", "NESCAFÉ® à"]
+WESTERN += ["Il file è vuoto", "Retour à la page", "§ 3"]
 WESTERN += ["„Viel Spaß“, sagte er", "«\xa0Un café\xa0» à côté", "¿Qué año?", "“Até amanhã”", "Hyvää päivää"]
 
 
@@ -61,6 +62,25 @@ WESTERN += ["„Viel Spaß“, sagte er", "«\xa0Un café\xa0» à côté", "¿Q
 def test_what_excel_saves_on_western_windows(tmp_path, text):
     (tmp_path / "a.csv").write_bytes(f"label;text\r\na;{text}".encode("cp1252"))
     assert pairs(read_table("a.csv", WANTED)) == [(text, "a")]
+
+
+FOREIGN = [
+    ("cp1251", "Моя карта ещё не пришла"),
+    ("shift_jis", "カードがまだ届きません"),
+    ("gbk", "我的银行卡还没有寄到"),
+    ("cp1253", "Η κάρτα μου δεν έχει έρθει ακόμα"),
+    ("cp1250", "Moja karta jeszcze nie dotarła, proszę o pomoc"),
+    ("cp1250", "Moje karta ještě nepřišla, děkuji"),
+    ("cp1254", "Kartım henüz gelmedi, teşekkürler"),
+    ("mac_roman", "Ma carte n'est pas arrivée, désolé"),
+]
+
+
+@pytest.mark.parametrize(("encoding", "text"), FOREIGN)
+def test_other_encodings_are_refused(tmp_path, encoding, text):
+    (tmp_path / "a.csv").write_bytes(f"label;text\r\na;ok\r\nb;{text}\r\n".encode(encoding))
+    with pytest.raises(PlaitError, match=r"a.csv line 3 is not UTF-8.* save the file as UTF-8"):
+        read_table("a.csv", WANTED)
 
 
 @pytest.mark.parametrize("stretch", [8, 4096])
