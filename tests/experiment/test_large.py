@@ -139,10 +139,7 @@ def killed_in_parts(write, *arguments):
     launch.cli_killed_at(write, *arguments)
 
 
-def test_a_run_that_is_killed_resumes_to_the_same_bits_with_or_without_its_cache(
-    shrink, tmp_path, monkeypatch, request
-):
-    monkeypatch.syspath_prepend(request.config.rootpath)  # the new processes import this file
+def test_a_run_that_is_killed_resumes_to_the_same_bits_with_or_without_its_cache(shrink, tmp_path):
     shrink(100)
     customers.rows(450).write_csv(tmp_path / "a.csv")
     options = {"steps": 40, "batch_size": 32, "log_every": 3, "eval_every": 7, "checkpoint_every": 5}
