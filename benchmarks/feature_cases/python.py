@@ -17,7 +17,7 @@ from feature_cases.race import Result, both, one_and_all, race
 def model(name):
     """Training runs from a frame to a model, so it includes loading the encoder and preparing the rows."""
     case = CASES[name]
-    for count, rounds in zip(case.trained, (2, 1), strict=True):
+    for count, rounds in zip(case.trained, (3, 2), strict=True):
         if len(rows := case.rows(count)):
             times, models = race(
                 partial(plait.train, case.config(rows)), partial(plain.train, case, rows), rounds
@@ -25,7 +25,7 @@ def model(name):
             yield Result(f"train {name}", "Python", f"{count:,} rows", *times)
     if not case.read:
         return
-    for count, rounds in ((max(case.read // 32, 2), 2), (case.read, 1)):
+    for count, rounds in ((max(case.read // 32, 2), 2), (case.read, 2)):
         yield both(f"evaluate {name}", [own.evaluate for own in models], case.rows(count), rounds)
     if "language_model" not in name:
         calls, rows = [own.predict for own in models], case.unlabelled(case.read)

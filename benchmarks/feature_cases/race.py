@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-ENOUGH = 1.0  # seconds for both sides together
+ENOUGH = 2.0  # seconds for both sides together
 
 
 class Result(NamedTuple):
@@ -24,28 +24,31 @@ class Result(NamedTuple):
 HEADER = f"{'Ratio':>6}  {'Feature':38}{'Through':9}{'Input':>14}{'Plait, ms':>11}{'Baseline, ms':>13}"
 
 
-def race(ours, theirs, rounds=1):
-    """Each side's best time, and its last result. They take turns, as the machine's speed drifts."""
+def race(ours, theirs, rounds=1, rest=0.0):
+    """Each side's best time, and its last result. They take turns, as the machine's speed drifts.
+
+    A `rest` before each turn lets the other side's idle threads stop spinning.
+    """
     times, results = ([], []), [None, None]
     while len(times[0]) < rounds or sum(map(sum, times)) < ENOUGH:
         for side, function in enumerate((ours, theirs)):
+            time.sleep(rest)
             start = time.perf_counter()
             results[side] = function()
             times[side].append(time.perf_counter() - start)
     return [min(own) for own in times], results
 
 
-def both(what, calls, rows, rounds=1):
+def both(what, calls, rows, rounds=1, rest=0.0):
     """Give the same rows to each of two functions."""
     ours, theirs = calls
-    return Result(
-        what, "Python", f"{len(rows):,} rows", *race(lambda: ours(rows), lambda: theirs(rows), rounds)[0]
-    )
+    times, _ = race(lambda: ours(rows), lambda: theirs(rows), rounds, rest)
+    return Result(what, "Python", f"{len(rows):,} rows", *times)
 
 
-def one_and_all(what, calls, frame, singles=16):
+def one_and_all(what, calls, frame, singles=16, rest=0.0):
     """The mean time for one row at a time, and the time for all at once."""
     rows = frame[:singles].to_dicts()
-    times, _ = race(*(lambda call=call: [call([row]) for row in rows] for call in calls), rounds=2)
+    times, _ = race(*(lambda call=call: [call([row]) for row in rows] for call in calls), 2, rest)
     yield Result(what, "Python", "1 row", *(own / len(rows) for own in times))
-    yield both(what, calls, frame)
+    yield both(what, calls, frame, 2, rest)

@@ -59,7 +59,7 @@ def export(name):
     yield Result(f"export {name}", "Python", "MiniLM-L6", *times)
     if name != "huggingface":
         calls = plait.load(ours).predict, exported.Exported(theirs).predict
-        yield from one_and_all(f"predict {name}", calls, CLASSIFY.unlabelled(CLASSIFY.read))
+        yield from one_and_all(f"predict {name}", calls, CLASSIFY.unlabelled(CLASSIFY.read), rest=0.1)
 
 
 def _commands(what, size, ours, theirs):

@@ -29,9 +29,8 @@ class Graph(nn.Module):
             # Torch writes its fused attention as twice the nodes, which ONNX Runtime does not fuse again.
             states = encoder.run("eager", input_ids=inputs["input_ids"], attention_mask=mask, **types)
             pooled["text"] = _pooled(states, mask, encoder.pooling)
-            pooled["text"] = (
-                pooled["text"] * inputs["has_text"][:, None] if "has_text" in inputs else pooled["text"]
-            )
+            if "has_text" in inputs:
+                pooled["text"] = pooled["text"] * inputs["has_text"][:, None]
         if "table" in blueprint.modalities:
             pooled["table"] = network.encoder["table"].features(inputs.get("ids"), inputs["numbers"])
 
@@ -55,10 +54,10 @@ def write_graph(network: Network, tasks: list[str], example: Mapping[str, np.nda
     blueprint, rows, tokens = network.blueprint, torch.export.Dim.DYNAMIC, torch.export.Dim.DYNAMIC
     unused = {name for name, own in example.items() if name == "ids" and not own.size}
     if "text" in blueprint.modalities:
-        unused |= set() if network.encoder["text"].has_types else {"token_type_ids"}
-        unused |= (
-            {"has_text"} if all("text" in own.modalities() for own in blueprint.datasets.values()) else set()
-        )
+        if not network.encoder["text"].has_types:
+            unused.add("token_type_ids")
+        if all("text" in own.modalities() for own in blueprint.datasets.values()):
+            unused.add("has_text")
     inputs = {name: torch.from_numpy(own) for name, own in example.items() if name not in unused}
     by_token = ("input_ids", "token_type_ids", "attention_mask")
     shapes = {name: {0: rows, 1: tokens} if name in by_token else {0: rows} for name in inputs}
@@ -83,7 +82,19 @@ def write_graph(network: Network, tasks: list[str], example: Mapping[str, np.nda
     finally:
         logging.disable(disabled)
     assert program is not None
+    _part_transpositions(program.model.graph)
     program.save(path)
+
+
+def _part_transpositions(graph: Any) -> None:
+    """Attention's keys are turned in two steps: a quick copy, and one that their product absorbs."""
+    from onnxscript import ir
+
+    for node in list(graph):
+        if node.op_type == "Transpose" and list(node.attributes.get_ints("perm", ())) == [0, 2, 3, 1]:
+            graph.insert_before(node, first := ir.node("Transpose", node.inputs, {"perm": [0, 2, 1, 3]}))
+            node.replace_input_with(0, first.outputs[0])
+            node.attributes["perm"] = ir.AttrInt64s("perm", [0, 1, 3, 2])
 
 
 def _pooled(states: Tensor, mask: Tensor, pooling: str) -> Tensor:

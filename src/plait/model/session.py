@@ -15,6 +15,13 @@ from plait.model.feed import micro_batches, row_costs
 GRAPH = "model.onnx"
 ROOM = 0.25  # of a micro-batch: smaller ones hold less padding
 RUN_COST = 0.012  # likewise: about 24 tokens
+# On the CPU, these rewrites of ONNX Runtime's add a fifth to a text encoder's time.
+SLOWER = [
+    "SkipLayerNormFusion",
+    "BiasGeluFusion",
+    "TransposeOptimizer",
+    "TransposeOptimizer_CPUExecutionProvider",
+]
 
 
 def output_name(task: str | None) -> str:
@@ -29,12 +36,10 @@ def graph_inputs(
     chosen = Ragged.singles(rows) if text is None else text.chosen.take(rows)
     inputs = {}
     if "text" in blueprint.modalities:
-        blank = Ragged.singles(np.zeros(len(rows), np.int64))
-        ids, types = (
-            (blank, blank)
-            if text is None
-            else (own.take(chosen.values) for own in (text.sequences.ids, text.sequences.types))
-        )
+        if text is None:
+            ids = types = Ragged.singles(np.zeros(len(rows), np.int64))
+        else:
+            ids, types = (own.take(chosen.values) for own in (text.sequences.ids, text.sequences.types))
         real = np.arange(ids.lengths.max()) < ids.lengths[:, None]
         padding = blueprint.modalities["text"].architecture["config"].get("pad_token_id") or 0  # type: ignore[attr-defined]
         inputs = {"input_ids": np.full(real.shape, padding), "token_type_ids": np.zeros(real.shape, np.int64)}
@@ -58,7 +63,9 @@ class Session:
         # Idle threads wait for the next row, but not for long: between runs, a server needs the cores.
         options.add_session_config_entry("session.intra_op.spin_duration_us", "1000")
         try:
-            self.session = runtime.InferenceSession(str(folder / GRAPH), options, ["CPUExecutionProvider"])
+            self.session = runtime.InferenceSession(
+                str(folder / GRAPH), options, ["CPUExecutionProvider"], disabled_optimizers=SLOWER
+            )
         except Exception as error:  # its exceptions share no narrower class
             raise PlaitError(f"{folder / GRAPH} is damaged ({error}). Export it again.") from None
         self.blueprint, self.inputs = blueprint, [own.name for own in self.session.get_inputs()]
@@ -76,11 +83,8 @@ class Session:
                 wanted = [output_name(readers[name][0]) for name in names]
                 found = self.session.run(wanted, {name: inputs[name] for name in self.inputs})
                 for name, values in zip(names, found, strict=True):
-                    outputs[name] = (
-                        values
-                        if text is None
-                        else _read(readers[name][1]["text"], rows, chosen.values, values)
-                    )
+                    view = readers[name][1].get("text")
+                    outputs[name] = values if text is None else _read(view, rows, chosen.values, values)
             yield rows, outputs
 
     def _groups(
@@ -114,6 +118,8 @@ def _even(rows: np.ndarray, costs: np.ndarray) -> Iterator[np.ndarray]:
 
 def _read(view: Any, rows: np.ndarray, sequences: np.ndarray, values: np.ndarray) -> np.ndarray:
     """A view's part of the outputs for these sequences."""
+    if len(sequences) == 1 and view.positions is None:
+        return values
     own, order = view.chosen.take(rows), np.argsort(sequences)
     places = order[np.searchsorted(sequences, own.values, sorter=order)]
     if view.positions is not None:
