@@ -68,7 +68,7 @@ def train_experiment(
     from plait.engine import loop
 
     options, settings = experiment.config.train, resolved_settings(experiment, workload.blueprint)
-    fixed = identity(experiment, settings, workload)
+    fixed = {} if run.temporary else identity(experiment, settings, workload)
     results = loop.train(
         workload, options, run, settings, fixed, validate=evaluate, restart=restart, callbacks=callbacks
     )

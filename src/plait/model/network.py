@@ -22,6 +22,8 @@ class Answer(NamedTuple):
 
 
 class Network(nn.Module):
+    sharded = False  # if so, its weights come and go with each pass
+
     def __init__(self, blueprint: Blueprint, pretrained: bool, dropout: float | None = None) -> None:
         super().__init__()
         self.blueprint, modalities, tasks = blueprint, blueprint.modalities, blueprint.tasks
@@ -64,7 +66,7 @@ class Network(nn.Module):
 
     def forward(self, feed: Feed) -> dict[str, Answer]:
         """Each encoder runs once, and so does the body."""
-        with kernels.keeping_layouts(not (self.training or torch.is_grad_enabled())):
+        with kernels.keeping_layouts(not (self.training or self.sharded or torch.is_grad_enabled())):
             return self._answers(feed)
 
     def _answers(self, feed: Feed) -> dict[str, Answer]:

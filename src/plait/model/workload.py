@@ -231,6 +231,7 @@ class ModelWorkload(Workload):
         if encoder is None or not all("text" in own.modalities() for own in self.blueprint.datasets.values()):
             raise PlaitError("shard: only a text encoder that every dataset runs can be sharded.")
         encoder.run_in_lockstep()
+        self.module.sharded = True
         return encoder.model
 
     def lazy_tables(self) -> list[Tensor]:

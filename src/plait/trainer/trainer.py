@@ -48,15 +48,13 @@ class Trainer:
     def train(self, *, evaluate: bool = True, restart: bool = False) -> dict[str, Any]:
         """Start or resume. Returns the run's results, and leaves the network with the selected weights."""
         tasks = {name: task.settings() for name, task in self.workload.tasks.items()}
-        data = {name: dataset.fingerprint() for name, dataset in self.workload.datasets.items()}
-        shapes = {name: list(tensor.shape) for name, tensor in distinct(self.workload.module).items()}
         with opened(self.output) as run:
             results = loop.train(
                 self.workload,
                 self.options,
                 run,
                 config={"tasks": tasks},
-                identity={"tasks": tasks, "data": data, "network": shapes},
+                identity={} if run.temporary else {"tasks": tasks} | self._identity(),
                 validate=evaluate,
                 restart=restart,
                 callbacks=self.callbacks,
@@ -81,3 +79,8 @@ class Trainer:
             raise PlaitError("Give the trainer the `output` folder that is to be watched.")
         self.workload.module.to(choose_device(self.options.device))
         return watch(Run(self.output), lambda: (self.workload, self.options), timeout)
+
+    def _identity(self) -> dict[str, Any]:
+        data = {name: dataset.fingerprint() for name, dataset in self.workload.datasets.items()}
+        shapes = {name: list(tensor.shape) for name, tensor in distinct(self.workload.module).items()}
+        return {"data": data, "network": shapes}
