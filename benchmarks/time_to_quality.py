@@ -17,7 +17,6 @@ from harness import data_folder
 from ruamel.yaml import YAML
 
 HERE = Path(__file__).resolve().parent
-RATES = (4e-4, 2e-4, 1e-4)  # the likeliest first, as the others stop once they cannot beat it
 EPOCHS = 4  # of the peer's schedule
 
 
@@ -25,9 +24,13 @@ class Case(NamedTuple):
     task: str
     metric: str
     target: float
+    rates: tuple  # of the peer. The likeliest comes first, as the others stop once they cannot beat it
 
 
-CASES = {"snips": Case("slots", "f1", 0.95), "banking": Case("category", "accuracy", 0.93)}
+CASES = {
+    "snips": Case("slots", "f1", 0.95, (4e-4, 2e-4, 1e-4)),
+    "banking": Case("category", "accuracy", 0.93, (2e-4, 4e-4, 1e-4)),
+}
 
 
 def ours(name, case):
@@ -69,7 +72,9 @@ def main(names):
         print(f"{name}: {case.task} {case.metric} of {case.target}", flush=True)
         seconds, score = ours(name, case)
         print(f"  Plait: {score:.4f}, {seconds:.0f} s", flush=True)
-        for rate in RATES:  # an epoch costs the same at any rate, so only fewer of them can beat the best
+        for (
+            rate
+        ) in case.rates:  # an epoch costs the same at any rate, so only fewer of them can beat the best
             if epochs and (met := peer(name, case, rate, epochs)):
                 best, epochs = met[0], met[1] - 1
         if score < case.target:

@@ -17,7 +17,8 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, quiet
 
 
 def say(message: str, style: str | None = None) -> None:
-    console.print(message, style=style, soft_wrap=True)
+    if not console.quiet:  # it would lay the text out all the same
+        console.print(message, style=style, soft_wrap=True)
 
 
 def warn(message: str) -> None:

@@ -5,8 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from plait.data.column import label_key
 from plait.data.formats.choice import FileOptions
+from plait.data.keys import label_key
 from plait.data.read import read_table
 from plait.errors import PlaitError
 

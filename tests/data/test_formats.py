@@ -16,7 +16,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from plait import files
+from plait import decoding
 from plait.data.formats import json as json_format
 from plait.data.formats.choice import FileOptions, read_file
 from plait.errors import PlaitError
@@ -59,7 +59,9 @@ def workbook(merged=(), **sheets):
 @pytest.mark.parametrize("seed", range(120))
 def test_a_table_in_any_dialect_reads_back(seed, monkeypatch):
     chance = random.Random(seed)
-    monkeypatch.setattr(files, "STRETCH", chance.choice([16, 64, 4096]))  # so that cells straddle stretches
+    monkeypatch.setattr(
+        decoding, "STRETCH", chance.choice([16, 64, 4096])
+    )  # so that cells straddle stretches
     separator, encoding = chance.choice(",;\t|"), chance.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
     pieces = ["a", "NA", "007", "é ", "€ ", " ", ",", ";", "|", "#", "'", "\\"]
     pieces += chance.choice([[], ['"'], ["\n", "\t"], ['"', "\n", "\r\n", "\r", "\t"]])
@@ -87,7 +89,7 @@ def test_a_table_in_any_dialect_reads_back(seed, monkeypatch):
 
 
 def test_a_late_ragged_row_names_its_line(monkeypatch):
-    monkeypatch.setattr(files, "STRETCH", 40)
+    monkeypatch.setattr(decoding, "STRETCH", 40)
     with pytest.raises(PlaitError, match="line 53 has 1 cell for 2"):
         read(save("a.csv", 'text,label\n"a\nb",x\n' + "a,x\n" * 49 + "a\n" + "a,x\n" * 50))
 
@@ -121,7 +123,7 @@ GROUPS = "text;place;price\na;North;{}\nb;North;{}\n{}\nc;South;7\n{}\nd;West;1\
     ],
 )
 def test_subtotals_are_skipped_aloud(cells, stretch, capsys, monkeypatch):
-    monkeypatch.setattr(files, "STRETCH", stretch)
+    monkeypatch.setattr(decoding, "STRETCH", stretch)
     assert [row["text"] for row in read(save("a.csv", GROUPS.format(*cells)))] == list("abcde")
     said = capsys.readouterr().err
     assert re.search("subtotals are skipped, on lines? 4", said) and "as data" not in said

@@ -11,8 +11,8 @@ import pytest
 
 from plait.data.formats.choice import FileOptions
 from plait.data.read import is_paths, read_table
+from plait.decoding import read_text
 from plait.errors import PlaitError
-from plait.files import read_text
 
 WANTED = ["text", "label"]
 ROWS = [("café, please", "a"), ("no", "b")]
@@ -87,7 +87,7 @@ def test_other_encodings_are_refused(tmp_path, encoding, text):
 @pytest.mark.parametrize("line", [2, 4])
 @pytest.mark.parametrize("text", ["café", "it’s", "było", "привет", "ok 😀", "こんにちは"])
 def test_utf_8_with_one_bad_byte_is_refused_at_its_line(tmp_path, monkeypatch, text, line, stretch):
-    monkeypatch.setattr("plait.files.STRETCH", stretch)
+    monkeypatch.setattr("plait.decoding.STRETCH", stretch)
     rows = [b"text", text.encode(), text.encode()]
     rows.insert(line - 1, b"don\x92t")
     (tmp_path / "a.csv").write_bytes(b"\n".join(rows))
@@ -98,8 +98,8 @@ def test_utf_8_with_one_bad_byte_is_refused_at_its_line(tmp_path, monkeypatch, t
 
 
 def test_a_long_line_is_utf_8_wherever_its_sample_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr("plait.files.STRETCH", 4)
-    monkeypatch.setattr("plait.files.LONGEST_CELL", 5)
+    monkeypatch.setattr("plait.decoding.STRETCH", 4)
+    monkeypatch.setattr("plait.decoding.LONGEST_CELL", 5)
     (tmp_path / "a").write_bytes("éééééééé".encode())
     assert read_text(tmp_path / "a") == "éééééééé"
 

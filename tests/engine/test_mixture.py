@@ -66,7 +66,7 @@ def test_a_dataset_smaller_than_a_batch_gives_each_row_once():
 
 
 def test_small_data_gets_more_epochs_by_default():
-    assert [mixture({"a": rows}).epochs for rows in (200, 2_000, 200_000)] == [20, 7, 3]
+    assert [mixture({"a": rows}).epochs for rows in (200, 2_000, 200_000)] == [20, 7, 2.5]
 
 
 def test_nothing_to_draw_is_an_error():

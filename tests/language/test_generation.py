@@ -182,3 +182,15 @@ def test_a_language_models_unit_does_not_merge_the_rows_to_predict(decoder, tmp_
     )
     with pytest.raises(PlaitError, match="put it in a list"):
         model.generate("buy the lamp " * 30)
+
+
+def test_a_model_that_rescales_its_logits_embeds_but_is_never_scored(tmp_path, monkeypatch):
+    monkeypatch.setitem(models.ARCHITECTURES, "cohere", ("bare", models.SIZES | {"logit_scale": 0.25}))
+    folder = models.save("cohere", tmp_path / "stock", transformers.AutoModelForCausalLM)
+    plait.pretrained(folder).save(tmp_path / "saved")
+    model = plait.load(tmp_path / "saved")
+    inputs = transformers.AutoTokenizer.from_pretrained(folder)("buy the lamp", return_tensors="pt")
+    states = transformers.AutoModel.from_pretrained(folder)(inputs["input_ids"]).last_hidden_state
+    assert model.embed(["buy the lamp"])[0] == pytest.approx(states[0, -1].detach().numpy(), abs=1e-4)
+    with pytest.raises(plait.PlaitError, match="cohere rescales its logits"):
+        model.evaluate(["buy the lamp"])

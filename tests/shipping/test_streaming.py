@@ -12,7 +12,7 @@ from plait import PlaitError
 from plait.data import write
 from plait.data.formats.choice import FileOptions
 from plait.data.read import read_parts, read_table
-from plait.files import read_text
+from plait.decoding import read_text
 from plait.inputs.text.modality import Text
 
 ROWS = tickets.rows(11, 7)

@@ -8,8 +8,8 @@ from torch import nn
 import plait
 from plait.inputs.text.modality import Text
 from plait.tasks import TASK_KINDS
-from plait.tasks.base import Metric
 from plait.tasks.lesson import Targets
+from plait.tasks.metric import Metric
 
 
 @plait.register

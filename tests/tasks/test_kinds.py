@@ -15,7 +15,7 @@ from plait import PlaitError
 from plait.data.read import read_table
 from plait.inputs.ragged import Ragged
 from plait.tasks import TASK_KINDS
-from plait.tasks.base import Scored
+from plait.tasks.metric import Scored
 
 
 def column(cells):

@@ -11,7 +11,7 @@ import plait
 from plait import PlaitError
 from plait.inputs.ragged import Ragged
 from plait.tasks import Ordinal
-from plait.tasks.base import Scored
+from plait.tasks.metric import Scored
 
 CHOICES = {"kind": "choose", "choices": ["a", "b", "c"]}
 QUESTIONS = [

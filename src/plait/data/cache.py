@@ -86,7 +86,8 @@ def _mapped(path: Path) -> list[Any] | None:
             if hasattr(os, "getuid") and os.fstat(file.fileno()).st_uid != os.getuid():
                 raise PlaitError(f"{path} is another user's, and could run their code. Set PLAIT_CACHE.")
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        index, view = json.loads(content[content.rfind(b"\n") + 1 :]), memoryview(content)
+        index = json.loads(content[content.rfind(b"\n") + 1 :])
+        view = memoryview(content)
         pieces = [[view[start:stop] for start, stop in extents] for extents in index]
     except (FileNotFoundError, ValueError, TypeError):
         return None

@@ -2,15 +2,12 @@
 
 import hashlib
 import json
-import re
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from functools import cached_property
 from numbers import Number
 from typing import Any, Self
-from unicodedata import normalize
 from uuid import UUID
 
 import numpy as np
@@ -28,9 +25,18 @@ from plait.data.formats.literals import (
     without_signs,
 )
 from plait.data.formats.objects import series_of
+from plait.data.keys import (
+    Label,
+    blank_to_null,
+    elements_of,
+    keyed,
+    keys_of,
+    label_key,
+    simplified,
+    without,
+)
 from plait.errors import PlaitError, excerpt
 
-Label = str | int | float | bool
 Scalar = str | Number | date | time | timedelta | UUID | None
 
 
@@ -66,19 +72,19 @@ class Column:
     def labels(self) -> pl.Series:
         """Each cell's `label_key`, or null where it is missing."""
         self._refuse_lists("is a list, not one label. For lists, use the `multilabel` or `tag` kind.")
-        return _blank_to_null(self._cells) if self._cells.dtype == pl.String else _keys(self._cells)
+        return blank_to_null(self._cells) if self._cells.dtype == pl.String else keys_of(self._cells)
 
     def coded(self) -> Coded:
         """As `labels`, but in the spelling of `label_key`."""
         is_plain = self.values.dtype == pl.String or self.values.dtype.is_integer()
-        cells = Coded.of(_keys(self.values) if is_plain else self.labels())
+        cells = Coded.of(keys_of(self.values) if is_plain else self.labels())
         absent = {"", *(marker.strip() for marker in self.missing)}
         return cells.respelt(lambda key: None if key.strip() in absent else label_key(key))
 
     def lists(self, separator: str | None = None) -> pl.Series:
         """Lists of keys, or null where a cell is missing. Plain text splits at `separator` or whitespace."""
         if self._cells.dtype == pl.List:
-            return _keys(self._cells)
+            return keys_of(self._cells)
         texts = self.labels()
         if (lists := self._parsed_lists(texts)) is None:
             if self._cells.dtype != pl.String:
@@ -110,7 +116,7 @@ class Column:
         if self.values.dtype == pl.Object:
             values = [value for cell in self.values for value in (cell if isinstance(cell, list) else [cell])]
         else:
-            values = _elements(self._cells).unique(maintain_order=True).to_list()
+            values = elements_of(self._cells).unique(maintain_order=True).to_list()
         typed = {label_key(value): value for value in values if isinstance(value, int | float)}
         texts = dict.fromkeys(value for value in values if isinstance(value, str) and value.strip())
         return {key: text for text in texts if (key := label_key(text)) not in texts} | typed
@@ -138,7 +144,7 @@ class Column:
             values = replace(self, values=values)._objects_as_text()
         if not values.count():
             return pl.Series(values.name, [None] * len(values), dtype=pl.String)
-        if (simple := _simplified(values)) is None:
+        if (simple := simplified(values)) is None:
             raise self._unreadable(values.is_not_null().arg_true()[0])
         return simple
 
@@ -149,9 +155,7 @@ class Column:
                 raise self._unreadable(row)
             if nested and not isinstance(cell, list) and cell not in (None, ""):
                 raise self.error(row, f"{excerpt(cell)} is no list, as other cells are. Put it in brackets.")
-        return series_of(
-            self.values.name, (None if nested and cell == "" else _keyed(cell) for cell in cells)
-        )
+        return series_of(self.values.name, (None if nested and cell == "" else keyed(cell) for cell in cells))
 
     def _parsed_lists(self, texts: pl.Series) -> pl.Series | None:
         """The lists that the cells spell, if most of them do. Then all must."""
@@ -160,7 +164,7 @@ class Column:
         if plain.any() and 2 * plain.sum() >= texts.count():
             return None
         self._refuse(plain, "is no list, as other cells are. Write it as they are written.")
-        return pl.Series(texts.name, list(map(_keyed, lists)), dtype=pl.List(pl.String))
+        return pl.Series(texts.name, list(map(keyed, lists)), dtype=pl.List(pl.String))
 
     def _parsed_vectors(self, texts: pl.Series) -> pl.Series:
         if (vectors := self._parsed_lists(texts)) is None:
@@ -171,7 +175,7 @@ class Column:
     def _parsed(self, texts: pl.Series) -> pl.Series:
         numbers = texts.cast(pl.Float64, strict=False).fill_nan(None)
         if numbers.count() < texts.count():  # the usual column needs no more than that cast
-            texts = _blank_to_null(texts).str.strip_chars()
+            texts = blank_to_null(texts).str.strip_chars()
             if texts.drop_nulls().head(1).str.starts_with("[").any():
                 return without(self._parsed_vectors(texts), self.missing)
             numbers = self._parsed_amounts(in_ascii(texts))
@@ -227,7 +231,7 @@ class Column:
         assert isinstance(width, int)
         self._refuse(lengths != width, f"is not {width} numbers long, as others are. Give all one length.")
         rows = np.flatnonzero(lists.is_not_null())
-        elements = Column(_elements(lists), self.origins[np.repeat(rows, width)]).numbers()
+        elements = Column(elements_of(lists), self.origins[np.repeat(rows, width)]).numbers()
         vectors = np.full((len(self), width), np.nan)
         vectors[rows] = elements.reshape(-1, width)
         return vectors
@@ -252,103 +256,8 @@ class Column:
         return excerpt(cell.to_list() if isinstance(cell, pl.Series) else cell)
 
 
-def label_key(value: Label) -> str:
-    """The text by which labels match. 1.0 is "1", as pandas turns integers with gaps into floats."""
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, str):
-        return normalize("NFC", value.strip())
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def plain_key(key: str) -> str:
-    """One spelling for what programs write in several: 1 and 1.0, true and True."""
-    if key.lower() in ("true", "false"):
-        return key.lower()
-    return whole[1] if key.endswith("0") and (whole := re.fullmatch(r"(-?\d+)\.0+", key)) else key
-
-
-def respelt(keys: pl.Series) -> pl.Series:
-    """As `label_key` spells them: padding, and how an accent is stored, make no difference that shows."""
-    changes = {key: label_key(key) for key in keys.unique().to_list() if key and label_key(key) != key}
-    return keys.replace(changes) if changes else keys
-
-
-def without(values: pl.Series, missing: Sequence[str]) -> pl.Series:
-    """Null in place of the cells, and the elements of lists, whose key is among `missing`."""
-    markers = {marker.strip() for marker in missing}
-    if not markers:
-        return values
-    if values.dtype == pl.Object:  # such as numbers with "?" among them, which are all numbers after this
-        return series_of(values.name, (_unless_marked(cell, markers) for cell in values))
-    if (simple := _simplified(values)) is None:
-        return values
-    distinct = _elements(simple).unique().drop_nulls()
-    marked = distinct.filter(_keys(distinct).str.strip_chars().is_in(markers))
-    if marked.is_empty():
-        return values
-    return _each(simple, lambda value: pl.when(~value.is_in(marked.implode())).then(value))
-
-
 def _digest(value: Any) -> str:
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):  # the second: a Pillow image
         value = np.asarray(value)
         value = repr(value.tolist()).encode() if value.dtype == object else value.tobytes()
     return hashlib.sha256(value).hexdigest() if isinstance(value, bytes) else str(value)
-
-
-def _unless_marked(cell: Any, markers: set[str]) -> Any:
-    if isinstance(cell, list):
-        return [_unless_marked(element, markers) for element in cell]
-    return None if isinstance(cell, Label) and label_key(cell).strip() in markers else cell
-
-
-def _simplified(values: pl.Series) -> pl.Series | None:
-    """None where the values are neither scalars nor flat lists."""
-    if values.dtype == pl.Array:
-        values = values.arr.to_list()
-    dtype = values.dtype.inner if isinstance(values.dtype, pl.List) else values.dtype
-    if dtype in (pl.String, pl.Boolean) or dtype.is_integer():
-        return values
-    if dtype == pl.Float64:
-        return _each(values, lambda value: value.fill_nan(None))
-    if dtype.is_numeric():  # by way of text, or the Float32 0.1 would be 0.10000000149
-        return _each(values, lambda value: value.cast(pl.String).cast(pl.Float64).fill_nan(None))
-    if dtype.is_temporal():
-        return _each(values, lambda value: value.dt.to_string())
-    if dtype in (pl.Categorical, pl.Enum, pl.Null):
-        return _each(values, lambda value: value.cast(pl.String))
-    return None
-
-
-def _keys(values: pl.Series) -> pl.Series:
-    dtype = values.dtype
-    if dtype not in (pl.Float64, pl.List(pl.Float64)):
-        text = pl.List(pl.String) if dtype == pl.List else pl.String
-        return values if dtype == text else values.cast(text)
-    distinct = _elements(values).unique().drop_nulls()
-    keys = pl.Series([label_key(number) for number in distinct], dtype=pl.String)
-    return _each(values, lambda value: value.replace_strict(distinct, keys, default=None))
-
-
-def _keyed(cell: Any) -> Any:
-    if isinstance(cell, list):
-        return [_keyed(element) for element in cell]
-    if isinstance(cell, str):
-        return cell
-    return None if cell is None or cell != cell else label_key(cell)
-
-
-def _each(values: pl.Series, change: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
-    """Change each cell or, in a column of lists, each element."""
-    if values.dtype == pl.List:
-        return values.list.eval(change(pl.element()))
-    return values.to_frame().select(change(pl.first())).to_series().alias(values.name)
-
-
-def _elements(values: pl.Series) -> pl.Series:
-    return values.explode(empty_as_null=False, keep_nulls=False) if values.dtype == pl.List else values
-
-
-def _blank_to_null(texts: pl.Series) -> pl.Series:
-    return _each(texts, lambda text: pl.when(text.str.contains(r"\S")).then(text))

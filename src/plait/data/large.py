@@ -34,7 +34,8 @@ class Stored(NamedTuple):
         boxes = [pl.Series(own.name, list(map(pickle.dumps, own)), pl.Binary) for own in objects]
         # Categories would be numbered anew, in memory, whenever they are loaded.
         frame = part.frame.with_columns(boxes).cast({pl.Categorical: pl.String})
-        numbers, origin = part.origins.select("number"), part.origins.drop("number").row(0, named=True)
+        numbers = part.origins.select("number")
+        origin = part.origins.drop("number").row(0, named=True)
         return cls(part.name, _arrow(frame), _arrow(numbers), origin, {own.name for own in objects})
 
 
@@ -47,7 +48,8 @@ class Uneven:
 
     def gather(self, name: str, rows: np.ndarray) -> pl.Series:
         starts = np.cumsum([0, *map(len, self.pieces)])
-        homes, cells = np.searchsorted(starts, rows, side="right") - 1, np.empty(len(rows), object)
+        homes = np.searchsorted(starts, rows, side="right") - 1
+        cells = np.empty(len(rows), object)
         for home in np.unique(homes):
             found = self.pieces[home].gather(rows[homes == home] - starts[home]).to_list()
             cells[homes == home] = np.fromiter(

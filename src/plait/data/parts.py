@@ -48,10 +48,8 @@ def part_count(table: Table, columns: Sequence[str]) -> int:
     """It follows from the cells alone, so that a run resumes from the same data in any format."""
     sample = table.sample(SAMPLE)
     size = sum(int(sample[name].contents().str.len_bytes().sum()) for name in columns if name in table)
-    return (
-        min(math.ceil(len(table) * max(1 / PART_ROWS, size / max(len(sample), 1) / PART_BYTES)), len(table))
-        or 1
-    )
+    share = max(1 / PART_ROWS, size / max(len(sample), 1) / PART_BYTES)  # of a part, that a row takes
+    return min(math.ceil(len(table) * share), len(table)) or 1
 
 
 def parts_of(table: Table, count: int) -> Sequence[Table]:
@@ -60,9 +58,8 @@ def parts_of(table: Table, count: int) -> Sequence[Table]:
         return [table]
     block = max(len(table) // count // BLOCKS, 1)
     rounds = np.arange(math.ceil(len(table) / block / count))
-    turns = np.random.default_rng(0).integers(
-        count, size=len(rounds)
-    )  # or labels that take turns would be sorted
+    # Each round starts at another part, or labels that take turns would be sorted.
+    turns = np.random.default_rng(0).integers(count, size=len(rounds))
 
     def part(number: int) -> Table:
         rows = ((rounds * count + (number + turns) % count)[:, None] * block + np.arange(block)).ravel()

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from plait.data.column import label_key
 from plait.data.formats import Contents
 from plait.data.formats.choice import FileOptions, read_file
 from plait.data.formats.memory import read_memory
 from plait.data.formats.objects import series_of
+from plait.data.keys import label_key
 from plait.data.table import Table, aligned, folded
 from plait.errors import PlaitError, excerpt, suggestion
 from plait.options import Options
@@ -64,7 +64,9 @@ def read_parts(
 
 def chosen(table: Table, where: Mapping[str, Any]) -> Table:
     """The rows in which each of these columns holds its value, or one of its values."""
-    for column, given in where.items() if table.frame.width else ():
+    if not table.frame.width:
+        return table
+    for column, given in where.items():
         values = _listed(given)
         keys = ["" if value is None else folded(label_key(value)) for value in values]
         flags = []

@@ -99,7 +99,8 @@ def _write_excel(rows: Rows, path: Path) -> None:
 
 def _grid(rows: Rows) -> Iterator[list[Any]]:
     """The header, if there are rows, and then their values."""
-    first, rest = next(parts := in_parts(rows, ROWS_AT_ONCE)), chain.from_iterable(parts)
+    first = next(parts := in_parts(rows, ROWS_AT_ONCE))
+    rest = chain.from_iterable(parts)
     if header := list(dict.fromkeys(chain.from_iterable(first))):
         yield header
     yield from ([row.get(key) for key in header] for row in chain(first, rest))

@@ -93,6 +93,7 @@ class Batcher:
 
 def _ready(load: Callable[[], Model]) -> Model:
     model = load()
-    for encoder in () if model.exported else model.network.encoder.children():
-        getattr(encoder, "route", None)  # a text encoder's trial, which the first request would wait for
+    if not model.exported:
+        for encoder in model.network.encoder.children():
+            getattr(encoder, "route", None)  # a text encoder's trial, which the first request would wait for
     return model

@@ -74,7 +74,8 @@ def _objection(model: Model, name: str) -> str | None:
 
 def _token_classifier(encoder: Any, head: Any, labels: list[str]) -> Any:
     config = type(encoder.config).from_dict(encoder.config.to_dict())
-    config.id2label, config.label2id = dict(enumerate(labels)), {label: n for n, label in enumerate(labels)}
+    config.id2label = dict(enumerate(labels))
+    config.label2id = {label: n for n, label in enumerate(labels)}
     if type(config) not in transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING:
         raise PlaitError(f"transformers has no token classifier for {config.model_type}. Export it to onnx.")
     stock = transformers.AutoModelForTokenClassification.from_config(config)

@@ -30,11 +30,10 @@ def export_onnx(model: Model, tasks: Sequence[str], folder: Path) -> Model:
     _refuse_what_has_no_graph(blueprint)
     modalities: dict[str, Any] = blueprint.modalities
     table = modalities["table"].absent(2) if "table" in modalities else None
-    text = (
-        modalities["text"].encode({"": pl.Series(["a b c d e", "a b"])}).pooled()
-        if "text" in modalities
-        else None
-    )
+    if "text" in modalities:
+        text = modalities["text"].encode({"": pl.Series(["a b c d e", "a b"])}).pooled()
+    else:
+        text = None
     write_graph(
         model.network, list(tasks), graph_inputs(blueprint, text, table, np.arange(2))[0], folder / GRAPH
     )
@@ -95,11 +94,10 @@ def _refuse_what_has_no_graph(blueprint: Blueprint) -> None:
     for name, task in blueprint.tasks.items():
         averaged = (task.windows or task.order_free) and (blueprint.has_body(name) or pooling == "max")
         if not task.portable or averaged:
-            what = (
-                "pools several sequences by their maximum or before a body"
-                if averaged
-                else f"is of the kind {task.kind}"
-            )
+            if averaged:
+                what = "pools several sequences by their maximum or before a body"
+            else:
+                what = f"is of the kind {task.kind}"
             raise PlaitError(
                 f"The task {name!r} {what}, which ONNX export does not take. Name the others with --tasks."
             )

@@ -29,12 +29,14 @@ class Affinity:
 
         # A task's sample costs about a step on one dataset.
         per_step = len(mixture.names) if options.mixing == "joint" else 1
-        usual = (
-            10 * math.ceil(self.count / per_step / TIME_SHARE / 10) if fitting and not options.shard else 0
-        )
-        self.every = (
-            0 if self.count < 2 else usual if options.affinity_every is None else options.affinity_every
-        )
+        if fitting and not options.shard:
+            usual = 10 * math.ceil(self.count / per_step / TIME_SHARE / 10)
+        else:
+            usual = 0
+        if self.count < 2:
+            self.every = 0
+        else:
+            self.every = usual if options.affinity_every is None else options.affinity_every
 
     def sample(self, step: int) -> dict[str, Any] | None:
         """`norms` and `cosines`, if a sample is due once so many steps are done."""
@@ -63,8 +65,6 @@ class Affinity:
             a: {b: gram[m, n] / (first * second) for b, (n, second) in norms.items() if b != a}
             for a, (m, first) in norms.items()
         }
-        return (
-            {"norms": {task: norm for task, (_, norm) in norms.items()}, "cosines": cosines}
-            if len(norms) > 1
-            else None
-        )
+        if len(norms) > 1:
+            return {"norms": {task: norm for task, (_, norm) in norms.items()}, "cosines": cosines}
+        return None

@@ -24,11 +24,10 @@ class Average:
         if self.options is None:
             return
         since = updates - self.options.start_step
-        decay = (
-            min(self.options.decay, (1 + since) / (10 + since))
-            if since >= 0 and self.options.dynamic
-            else self.options.decay
-        )
+        if since >= 0 and self.options.dynamic:
+            decay = min(self.options.decay, (1 + since) / (10 + since))
+        else:
+            decay = self.options.decay
         averages, weights = (
             [local(own) for own in each.values()] for each in (self.tensors, self.parameters)
         )

@@ -102,13 +102,11 @@ def read_state(folder: Path, name: str) -> Any:
 
     def decode(tagged: dict[str, Any]) -> Any:
         ((tag, content),) = tagged.items()
-        return (
-            tensors[content].clone()
-            if tag == "tensor"
-            else dict(content)
-            if tag == "dict"
-            else tuple(content)
-        )
+        if tag == "tensor":
+            return tensors[content].clone()
+        if tag == "dict":
+            return dict(content)
+        return tuple(content)
 
     return json.loads((folder / f"{name}.json").read_bytes(), object_hook=decode)
 

@@ -1,11 +1,14 @@
 """Scores over a whole split. Each row counts once, and metrics see all rows together."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import torch
 
 from plait.engine.crew import Crew
 from plait.engine.tally import Tally
-from plait.engine.workload import Scores
+from plait.engine.workload import Scores, numbers
 
 ROWS_AT_ONCE = 256  # for each process
 
@@ -38,6 +41,16 @@ def evaluate(
                 own = tallies[name].scores(workload, task)
                 scores[task] |= {f"{name}/{key}": value for key, value in own.items()}
     return crew.processes.agree(scores)  # to the last bit, since all must decide alike on them
+
+
+def results_of(step: int, splits: Mapping[str, Scores]) -> dict[str, Any]:
+    """As `results.json` has them: the numbers by split, and then each kind of table by split."""
+    results: dict[str, Any] = {"step": step} | {split: numbers(own) for split, own in splits.items() if own}
+    for split, scores in splits.items():
+        for task, metrics in scores.items():
+            for table in sorted(metrics.keys() - results[split][task].keys()):
+                results.setdefault(table, {}).setdefault(split, {})[task] = metrics[table]
+    return results
 
 
 def tally_of(crew: Crew, split: str, dataset: str, rows: np.ndarray) -> Tally:

@@ -1,6 +1,5 @@
 """Everything that a training changes as it goes, and so everything that a checkpoint holds."""
 
-import filecmp
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,7 +24,6 @@ from plait.engine.step import Stepper
 from plait.engine.tally import Tally
 from plait.engine.weights import WEIGHTS, distinct, gathered, load_into, write_tensors
 from plait.errors import PlaitError, within
-from plait.files import replacing
 
 
 @dataclass
@@ -69,6 +67,10 @@ class Learner:
         self.average.update(progress.step)
         if sample := self.affinity.sample(progress.step):
             progress.affinities.append(sample)
+
+    def is_done(self) -> bool:
+        progress, patience = self.progress, self.options.patience
+        return progress.step >= self.mixture.steps or (patience is not None and progress.stale >= patience)
 
     def save(self, run: Run) -> None:
         crew, step = self.crew, self.progress.step
@@ -132,11 +134,3 @@ class Learner:
         """The copies of the weights that are in use, by their files' names."""
         copies = {AVERAGE: self.average.tensors, ANCHORS: self.optimizers.anchors}
         return {name: tensors for name, tensors in copies.items() if tensors}
-
-
-def put_back_best(checkpoint: Path, run: Run) -> None:
-    """`model/` may be from after the checkpoint, or lost in mid-swap."""
-    names = [path.name for path in (checkpoint / BEST).glob("*")]
-    if filecmp.cmpfiles(checkpoint / BEST, run.model, names, shallow=False)[0] != names:
-        with replacing(run.model) as draft:
-            shutil.copytree(checkpoint / BEST, draft)

@@ -2,9 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from statistics import fmean
 from typing import Any
 
@@ -12,16 +11,16 @@ import torch
 
 from plait.console import say, warn
 from plait.engine import devices, signals
-from plait.engine.checkpoints import Checkpoints
 from plait.engine.crew import Crew
-from plait.engine.evaluation import evaluate
+from plait.engine.evaluation import evaluate, results_of
 from plait.engine.feed import feeding
-from plait.engine.learner import Learner, put_back_best
+from plait.engine.learner import Learner
 from plait.engine.loggers import Callback, logging_to
 from plait.engine.optim.choice import REST
 from plait.engine.parts import frozen
 from plait.engine.processes import join
 from plait.engine.progress import Display
+from plait.engine.resuming import resumed
 from plait.engine.run import Run, mean_affinity
 from plait.engine.selection import Selection, improves
 from plait.engine.settings import TrainOptions
@@ -29,7 +28,6 @@ from plait.engine.sharding import recomputing
 from plait.engine.tally import Tally
 from plait.engine.weights import WEIGHTS, distinct, export, load_into
 from plait.engine.workload import Scores, Workload, numbers
-from plait.errors import PlaitError
 from plait.files import remove, write_json
 
 
@@ -61,9 +59,8 @@ def train(
         stack.enter_context(recomputing(workload.stacks() if options.recompute else []))
         training = Training(Learner(crew, options, device), run, validate)
         config = {**config, "train": training.options.model_dump(mode="json")}
-        stack.enter_context(
-            training.opened(config, {**identity, "train": training.options.identity()}, restart)
-        )
+        identity = {**identity, "train": training.options.identity()}
+        stack.enter_context(resumed(training.learner, run, config, identity, restart))
         stack.enter_context(devices.keeping_freed_memory())
         stack.enter_context(devices.sparing_the_collector())
         training.go(config, callbacks, device)
@@ -81,48 +78,15 @@ class Training:
         self.log: Callback = lambda record: None  # in all processes but the main one
         self.clock = time.perf_counter()
 
-    @contextmanager
-    def opened(self, config: Mapping[str, Any], identity: Mapping[str, Any], restart: bool) -> Iterator[None]:
-        """Hold the run's folder, and bring the learner to where the run stands."""
-        run, main = self.run, self.processes.main
-        with ExitStack() as stack:
-            if main:
-                stack.enter_context(run.locked())
-            if checkpoint := self.processes.agree(
-                self._checkpoint(identity) if main and not restart else None
-            ):
-                self.learner.restore(checkpoint)
-            else:
-                self.learner.warm_start()
-            progress = self.learner.progress
-            if progress.step > self.mixture.steps:
-                raise PlaitError(
-                    f"{run.path} is already at step {progress.step:,}. Ask for more, or pass --restart."
-                )
-            if main:
-                put_back_best(checkpoint, run) if checkpoint else run.clear()
-                length = progress.planned if self._is_done() else self.mixture.steps
-                metrics = {task: goal.metric for task, goal in self.workload.goals.items()}
-                record = {
-                    "steps": length,
-                    "metrics": metrics,
-                    "saved": bool(checkpoint),
-                    "identity": identity,
-                }
-                run.begin(record, config, progress.log_size)
-            self.processes.wait()
-            if not run.record.exists():
-                raise PlaitError(f"This machine cannot see {run.path}. Put the run on a shared file system.")
-            yield
-
     def go(self, config: Mapping[str, Any], callbacks: Sequence[Callback], device: torch.device) -> None:
         progress, steps = self.learner.progress, self.mixture.steps
-        if self._is_done():
+        if self.learner.is_done():
             say(f"{self.run.path} has finished, at step {progress.step:,}.")
             return
-        where = (
-            f"{device}" if self.processes.count == 1 else f"{self.processes.count} processes ({device.type})"
-        )
+        if self.processes.count == 1:
+            where = f"{device}"
+        else:
+            where = f"{self.processes.count} processes ({device.type})"
         start = f"Resuming at step {progress.step:,} of" if progress.step else "Training for"
         say(f"{start} {steps:,} steps ({steps / self.mixture.steps_per_epoch:.3g} epochs) on {where}.")
         with ExitStack() as stack:
@@ -149,7 +113,7 @@ class Training:
             self._log_training()
         if self.validates and self._is_due(options.eval_every):
             self._validate()
-        progress.planned, progress.finished = self.mixture.steps, self._is_done()
+        progress.planned, progress.finished = self.mixture.steps, self.learner.is_done()
         if progress.finished:
             self._export_unless_selected()
         (signal,) = self.processes.largest([stop.signal])
@@ -177,27 +141,15 @@ class Training:
         if progress.step < self.mixture.steps:
             say(f"Stopped early: {progress.stale} validations brought no improvement (train.patience).")
 
-        splits = {
-            "validation": progress.best["scores"],
-            "test": evaluate(self.crew, "test") if self.validates else {},
-        }
-        results = {"step": progress.best["step"]} | {
-            split: numbers(own) for split, own in splits.items() if own
-        }
-        for split, scores in splits.items():
-            for task, metrics in scores.items():
-                for table in sorted(metrics.keys() - results[split][task].keys()):
-                    results.setdefault(table, {}).setdefault(split, {})[task] = metrics[table]
-        if self.processes.main and (self.validates or not self.run.results.exists()):
+        test = evaluate(self.crew, "test") if self.validates else {}
+        results = results_of(progress.best["step"], {"validation": progress.best["scores"], "test": test})
+        if (
+            self.processes.main
+            and not self.run.temporary
+            and (self.validates or not self.run.results.exists())
+        ):
             write_json(self.run.results, results)
         return results
-
-    def _checkpoint(self, identity: Mapping[str, Any]) -> Path | None:
-        self.run.check_same(identity)
-        checkpoint = Checkpoints(self.run.checkpoints).newest_whole()
-        if checkpoint is None and self.run.read_record().get("saved"):
-            raise PlaitError(f"{self.run.path} has no checkpoint left. Pass --restart to discard the run.")
-        return checkpoint
 
     def _log_training(self) -> None:
         self._settle()
@@ -208,20 +160,19 @@ class Training:
             for task in self.workload.goals
             if task in tally.entries
         }
-        for task in tasks if self.options.balancer.sees != "nothing" else ():
-            tasks[task]["weight"] = fmean(progress.weights[task])
+        if self.options.balancer.sees != "nothing":
+            for task in tasks:
+                tasks[task]["weight"] = fmean(progress.weights[task])
         rate = self.options.schedule.factor(progress.step - 1, self.mixture.steps)
-        more = {
+        more: dict[str, Any] = {
             "total_loss": fmean(torch.stack(progress.losses).tolist()),
             "learning_rate": rate * self.learner.optimizers.learning_rate(),
         }
-        self._log(
-            "train",
-            tasks,
-            **more,
-            **({"affinity": mean_affinity(own)} if (own := progress.affinities) else {}),
-        )
-        self.learner.tally, progress.losses, progress.weights, progress.affinities = Tally(), [], {}, []
+        if progress.affinities:
+            more["affinity"] = mean_affinity(progress.affinities)
+        self._log("train", tasks, **more)
+        self.learner.tally = Tally()
+        progress.losses, progress.weights, progress.affinities = [], {}, []
 
     def _validate(self) -> None:
         self._settle()
@@ -247,11 +198,8 @@ class Training:
     def _export(self, merit: list[float] | None, scores: Scores) -> None:
         self._settle()
         progress = self.learner.progress
-        if (
-            self.run.temporary
-            and progress.step == self.mixture.steps
-            and not (self.options.moving_average or self.options.shard)
-        ):
+        is_whole = not (self.options.moving_average or self.options.shard)
+        if self.run.temporary and progress.step == self.mixture.steps and is_whole:
             self.workload.settle()  # the module itself is the model, and nothing would read a copy
         else:
             export(self.workload, self.run.model, write=self.processes.main)
@@ -281,10 +229,6 @@ class Training:
     def _is_due(self, every: int | None) -> bool:
         step = self.learner.progress.step
         return step == self.mixture.steps or (every is not None and step % every == 0)
-
-    def _is_done(self) -> bool:
-        progress, patience = self.learner.progress, self.options.patience
-        return progress.step >= self.mixture.steps or (patience is not None and progress.stale >= patience)
 
     def _resolved(self, options: TrainOptions) -> TrainOptions:
         """The options with every derived default written out."""

@@ -14,7 +14,7 @@ from plait.engine.settings import TrainOptions
 from plait.engine.workload import Rows, Source
 from plait.errors import PlaitError
 
-EPOCHS = 3
+EPOCHS = 2.5
 # Small data needs more passes than that to get enough updates.
 ENOUGH_STEPS = 400
 MOST_EPOCHS = 20

@@ -37,9 +37,10 @@ def depths(workload: Workload, setting: str) -> dict[Tensor, int]:
         own = {p: len(layers) - 1 - n for n, layer in enumerate(layers) for p in layer.parameters()}
         tables = {module.weight for module in stack.modules() if isinstance(module, nn.Embedding)}
         outside = len(layers)  # until the first block has gone by; what follows the blocks is at the top
-        for parameter in stack.parameters() if layers else ():
-            outside = 0 if parameter in own else outside
-            found[parameter] = own.get(parameter, len(layers) if parameter in tables else outside)
+        if layers:
+            for parameter in stack.parameters():
+                outside = 0 if parameter in own else outside
+                found[parameter] = own.get(parameter, len(layers) if parameter in tables else outside)
     if not found:
         raise PlaitError(f"{setting}: the model has no encoder with a stack of layers.")
     return found

@@ -57,7 +57,7 @@ class Passes:
                 factor /= len({task for task, _ in weights})
             elif (
                 self.options.mixing == "mixed"
-            ):  # or one row of a rare dataset would weigh as much as the rest
+            ):  # or a rare dataset's one row would weigh as much as the rest
                 drawn = sum(len(rows[name]) for name in goals[task].datasets if name in rows)
                 factor *= drawn / sum(map(len, rows.values()))
             factors[task, term] = goals[task].weight * factor
@@ -99,10 +99,11 @@ class Passes:
                     keep=task != tasks[-1],
                 )
                 self._swap(found[task])
-        for gradients in found.values() if self.crew.processes.count > 1 else ():
-            self._swap(gradients)
-            self.add_up(torch.zeros((), device=self.device))
-            self._swap(gradients)
+        if self.crew.processes.count > 1:
+            for gradients in found.values():
+                self._swap(gradients)
+                self.add_up(torch.zeros((), device=self.device))
+                self._swap(gradients)
         return found
 
     def gram(self, jacobian: Jacobian) -> np.ndarray:

@@ -31,9 +31,10 @@ def add_up(parameters: Iterable[Tensor], loss: Tensor, exchange: Exchange) -> No
     gradients = [loss]
     for parameter, form in zip(whole, processes.largest([_form(p.grad) for p in whole]), strict=True):
         if form == DENSE:
-            parameter.grad = (
-                torch.zeros_like(parameter) if parameter.grad is None else parameter.grad.to_dense()
-            )
+            if parameter.grad is None:
+                parameter.grad = torch.zeros_like(parameter)
+            else:
+                parameter.grad = parameter.grad.to_dense()
         elif form == SPARSE:
             parameter.grad = _no_rows(parameter) if parameter.grad is None else parameter.grad.coalesce()
         if parameter.grad is not None:
@@ -42,9 +43,10 @@ def add_up(parameters: Iterable[Tensor], loss: Tensor, exchange: Exchange) -> No
 
 
 def copy_from_main(tensors: Iterable[Tensor], processes: Processes) -> None:
-    for tensor in tensors if processes.count > 1 else ():
-        if not is_sharded(tensor):
-            distributed.broadcast(tensor.detach(), src=0)
+    if processes.count > 1:
+        for tensor in tensors:
+            if not is_sharded(tensor):
+                distributed.broadcast(tensor.detach(), src=0)
 
 
 def _form(gradient: Tensor | None) -> int:
@@ -52,5 +54,6 @@ def _form(gradient: Tensor | None) -> int:
 
 
 def _no_rows(parameter: Tensor) -> Tensor:
-    rows, values = torch.empty(1, 0, dtype=torch.long), parameter.new_empty(0, *parameter.shape[1:])
+    rows = torch.empty(1, 0, dtype=torch.long)
+    values = parameter.new_empty(0, *parameter.shape[1:])
     return torch.sparse_coo_tensor(rows, values, parameter.shape, check_invariants=True)

@@ -74,7 +74,8 @@ class Run:
         """A run that has saved nothing yet may change freely."""
         if not (self.model.exists() or any(self.checkpoints.glob("*step-*"))):
             return
-        old, new = _flat(self.read_record().get("identity", {})), _flat(json.loads(json.dumps(identity)))
+        old = _flat(self.read_record().get("identity", {}))
+        new = _flat(json.loads(json.dumps(identity)))
         changes = [
             f"the data of {key.removeprefix('data.')} has changed"
             if key.startswith("data.")
@@ -94,9 +95,8 @@ class Run:
     def begin(self, record: Mapping[str, Any], config: Mapping[str, Any], log_size: int) -> None:
         """The log is cut back to `log_size` bytes, as the lines after a checkpoint will come again."""
         self.write_record(record)
-        if not self.temporary:
-            with replacing(self.config) as draft:
-                YAML().dump(config, draft)
+        with replacing(self.config) as draft:
+            YAML().dump(config, draft)
         with self.metrics.open("ab") as lines:
             lines.truncate(min(log_size, lines.tell()))
 
@@ -106,11 +106,9 @@ class Run:
 
     def lines(self) -> list[dict[str, Any]]:
         """The log, without a last line that is still being written."""
-        return (
-            list(map(json.loads, self.metrics.read_bytes().split(b"\n")[:-1]))
-            if self.metrics.exists()
-            else []
-        )
+        if self.metrics.exists():
+            return list(map(json.loads, self.metrics.read_bytes().split(b"\n")[:-1]))
+        return []
 
     def sync_log(self) -> int:
         """Put the log on disk, and return its size."""

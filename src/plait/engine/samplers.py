@@ -38,11 +38,9 @@ class Sampler(Options):
 
     def for_fewer(self) -> "Sampler":
         """One for only some of the datasets. Most kinds name them, or count on having them all."""
-        return (
-            self
-            if isinstance(self, Uniform | Annealing)
-            else Proportional(kind="proportional", alpha=getattr(self, "alpha", 0.5))
-        )
+        if isinstance(self, Uniform | Annealing):
+            return self
+        return Proportional(kind="proportional", alpha=getattr(self, "alpha", 0.5))
 
 
 class Uniform(Sampler):
@@ -97,7 +95,8 @@ class Primary(Sampler):
     def others(self, moment: Moment) -> float: ...
 
     def chances(self, rates: Rates, moment: Moment) -> np.ndarray:
-        primary, share = self.primary or next(iter(rates)), self.others(moment) * (len(rates) > 1)
+        primary = self.primary or next(iter(rates))
+        share = self.others(moment) * (len(rates) > 1)
         _require_drawn({primary: 1}, rates)
         return np.array([1 - share if name == primary else share / (len(rates) - 1) for name in rates])
 

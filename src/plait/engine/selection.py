@@ -49,10 +49,8 @@ class Selection:
         if not self.named:
             found = [own for own in found if own[0]["rows"] >= ENOUGH_ROWS] or found
         merits = [(merit(metrics[name]), metrics["rows"]) for metrics, name, merit in found]
-        mean, loss = (
-            fmean(own for own, _ in merits),
-            fmean(metrics.get("loss", 0.0) for metrics, _, _ in found),
-        )
+        mean = fmean(own for own, _ in merits)
+        loss = fmean(metrics.get("loss", 0.0) for metrics, _, _ in found)
         if not math.isfinite(mean + loss):
             return [-sys.float_info.max, 0.0, 0.0]
         # As if each were a share of its rows.

@@ -69,7 +69,7 @@ class TrainOptions(Options):
     """What is left as `None` here is derived from the model and the data."""
 
     epochs: PositiveFloat | None = None
-    """The run's length. By default 3, and more on small data."""
+    """The run's length. By default 2.5, and more on small data."""
     steps: PositiveInt | None = None
     """The run's length, in place of `epochs`."""
     batch_size: PositiveInt = 32

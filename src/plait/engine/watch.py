@@ -33,7 +33,8 @@ def watch(
     if not _waited(lambda: bool(saved.steps()), timeout):
         raise PlaitError(f"No checkpoint appeared in {run.path} within {timeout:g} seconds.")
     workload, options = build()
-    crew, selection = Crew(workload, most=options.micro_batch_size), Selection(options.select, workload)
+    crew = Crew(workload, most=options.micro_batch_size)
+    selection = Selection(options.select, workload)
     with own.locked():
         own.metrics.touch()
         *lines, torn = own.metrics.read_bytes().split(b"\n")
@@ -64,7 +65,8 @@ def _load(checkpoint: Path, workload: Workload) -> dict[str, Any] | None:
     try:
         if problem := checkpoints.damage(checkpoint):
             raise PlaitError(problem)
-        progress, tensors = checkpoints.read_state(checkpoint, "state")["progress"], distinct(workload.module)
+        progress = checkpoints.read_state(checkpoint, "state")["progress"]
+        tensors = distinct(workload.module)
         load_into(tensors, checkpoint / WEIGHTS)
         if (checkpoint / AVERAGE).exists():
             load_into(

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from plait.data.read import is_paths
+from plait.decoding import read_text
 from plait.errors import PlaitError, excerpt, suggestion
 from plait.experiment.settings import Config
 from plait.experiment.yaml import parse_yaml
-from plait.files import read_text
 
 RIVALS = {"train.epochs": "steps", "train.steps": "epochs"}  # to set the first is to unset the second
 

@@ -70,7 +70,8 @@ def held_out(run: Run, split: str | None) -> Experiment:
             f"{run.path} is a model without its run, so it knows no data. Name a file with --data."
         )
     experiment = Experiment(load_config(run.config, ["model.init=null"]))
-    then, now = run.read_record().get("identity", {}).get("data", {}), fingerprints(experiment)
+    then = run.read_record().get("identity", {}).get("data", {})
+    now = fingerprints(experiment)
     preferred = [split] if split else ["test", "validation"]
     for name, tables in experiment.tables.items():
         chosen = next((option for option in preferred if option in tables), None)
@@ -78,7 +79,8 @@ def held_out(run: Run, split: str | None) -> Experiment:
             experiment.tables[name] = {}
             say(f"{name}: no rows to score")
             continue
-        is_share, key = chosen not in experiment.config.datasets[name].given(), f"{name} ({chosen})"
+        is_share = chosen not in experiment.config.datasets[name].given()
+        key = f"{name} ({chosen})"
         if is_share and then.get(key) != now[key]:
             raise PlaitError(
                 f"The data of {name!r} has changed, so its {chosen} share may now hold rows that the model "

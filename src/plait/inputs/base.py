@@ -20,6 +20,8 @@ from plait.inputs.views import Request, Stored, View
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+NEW_LEARNING_RATE = 3e-3  # what starts from nothing moves faster than a pretrained encoder
+
 Pooling = Literal["mean", "max", "first", "last"]
 Columns = Mapping[str, Any]  # a table's input columns of one modality, as their kinds read them
 
@@ -54,6 +56,7 @@ class Modality(ABC):
     cacheable: bool = False  # whether its arrays follow from the cells and from what it saves, alone
     wide_size: int = 0  # how many ids it has for a wide part
     learning_rate: float = 1e-3
+    head_learning_rate: float = NEW_LEARNING_RATE  # for a head that reads its features directly
 
     @classmethod
     @abstractmethod

@@ -19,7 +19,8 @@ def sentences(notes: Iterable[Note]) -> list[str]:
         alike.setdefault(note.text, []).append(note)
     found = []
     for text, own in alike.items():
-        times, among = sum(note.times or 0 for note in own), sum(note.among for note in own)
+        times = sum(note.times or 0 for note in own)
+        among = sum(note.among for note in own)
         examples = dict.fromkeys(example for note in own for example in note.such_as)
         if own[0].times is None:
             found.append(text)

@@ -46,7 +46,8 @@ class Remapped(View):
 
     def __init__(self, view: View, rows: Ragged) -> None:
         self.view, self.rows, self.varies = view, rows, view.varies
-        self.units, self.costs = rows.sums(view.units[rows.values]), rows.sums(view.costs[rows.values])
+        self.units = rows.sums(view.units[rows.values])
+        self.costs = rows.sums(view.costs[rows.values])
 
     def request(self, rows: np.ndarray) -> Request:
         return self.view.request(self.rows.take(rows).values)

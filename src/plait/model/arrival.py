@@ -95,7 +95,8 @@ def _for_file(
     name: str | Path, schemas: Sequence[Schema], wanted: list[str], options: FileOptions
 ) -> FileOptions:
     """A file whose format is not plain to see is read as the training files were."""
-    path, trained = Path(name), next((schema.format for schema in schemas if schema.format), None)
+    path = Path(name)
+    trained = next((schema.format for schema in schemas if schema.format), None)
     if os.path.isfile(name):  # noqa: PTH113 (a long text would make `Path` raise)
         return options.model_copy(update={"format": format_of(path, wanted) or trained})
     if name and os.path.isdir(name):  # noqa: PTH112

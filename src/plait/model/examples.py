@@ -34,16 +34,16 @@ class Examples:
             with within(f"task {name!r}"):
                 self.lessons[name] = lesson = task.lesson(reading)
             lesson.views = blueprint.completed(task.head or name, lesson.views, stand_ins)
-            note, unseen = (
-                f"labels of {name!r} were never in training, and count as wrong",
-                lesson.targets.unseen,
-            )
+            note = f"labels of {name!r} were never in training, and count as wrong"
+            unseen = lesson.targets.unseen
             reading.note(Note(note, sum(unseen.values()), such_as=list(unseen)))
         self.views = {name: lesson.views for name, lesson in self.lessons.items()}
         read = {modality for views in self.views.values() for modality in views}
         if unread := [name for name, kind in reading.kinds.items() if kind.modality.name not in read]:
             reading.note(f"no task here reads {listing(unread)}, as each takes only one kind of input")
-        self.notes, self.checksums, self.lengths = reading.notes(), reading.checksums, reading.lengths()
+        self.notes = reading.notes()
+        self.checksums = reading.checksums
+        self.lengths = reading.lengths()
         self.costs = row_costs(self.views.values())
 
     def hold(self, tasks: Mapping[str, Held], reading: Reading, network: Network) -> None:
@@ -66,7 +66,8 @@ class Examples:
 
         All rows run in one fixed order, so that a resumed run gets the same bits.
         """
-        frozen, lessons = network.frozen(), [own for own in self.lessons.values() if own.fixed]
+        frozen = network.frozen()
+        lessons = [own for own in self.lessons.values() if own.fixed]
         views = {
             view: name
             for lesson in lessons

@@ -14,7 +14,9 @@ from plait.options import listed
 
 class Intake:
     def __init__(self, blueprint: Blueprint, table: Table) -> None:
-        self.blueprint, self.table, self.schemas = blueprint, table, list(blueprint.datasets.values())
+        self.blueprint = blueprint
+        self.table = table
+        self.schemas = list(blueprint.datasets.values())
         # Bare strings are raw text, even for a model that was trained on words.
         self.kinds = kinds_of(self.schemas) | {UNNAMED: "text"}
 
@@ -55,9 +57,10 @@ class Intake:
                 if tasks[name].target and tasks[name].target in [tasks[other].target for other in direct]:
                     skipped.append(f"{name} needs {listing(self._schemas_of(name)[0].inputs)}")
                     del feeds[name]
-        for name in feeds if not (scoring or quiet) else ():
-            if not tasks[name].weight:
-                warn(f"Task {name!r} was never trained, so its predictions are arbitrary.")
+        if not (scoring or quiet):
+            for name in feeds:
+                if not tasks[name].weight:
+                    warn(f"Task {name!r} was never trained, so its predictions are arbitrary.")
         if not feeds or (skipped and names is not None):
             found = f"{self.table.name} has the columns {listing(self.table.frame.columns)}"
             raise PlaitError(f"{found}, but {'; '.join(skipped)}.")

@@ -152,7 +152,8 @@ class Model:
 
         Takes `temperature` (0, which is greedy), `top_p`, `max_tokens`, `seed` and `batch_size`.
         """
-        options, intake = Sampling.parse(sampling), Intake.whole(self.blueprint, data, task)
+        options = Sampling.parse(sampling)
+        intake = Intake.whole(self.blueprint, data, task)
         if not len(intake.table):
             return []
         feeds = self._feeds(intake, task, lambda own: isinstance(own, Writing), "writes no text", quiet=True)
@@ -162,7 +163,8 @@ class Model:
         )
         if len(names) > 1:
             raise PlaitError(f"Several tasks write text. Name one: {listing(names)}.")
-        run, kind = Pass(self.runner, intake.table, None), cast(Writing, self.blueprint.tasks[names[0]])
+        run = Pass(self.runner, intake.table, None)
+        kind = cast(Writing, self.blueprint.tasks[names[0]])
         texts = kind.write(self.network.heads[names[0]], run.reading(feeds[names[0]]), options)
         run.report()
         return texts

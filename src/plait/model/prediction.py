@@ -15,9 +15,7 @@ from plait.model.blueprint import Blueprint
 from plait.model.schema import Schema
 from plait.tasks.base import TaskKind, texts_of
 
-Readers = Mapping[
-    Any, tuple[str | None, Views]
-]  # each has the task whose head it uses, if any, and its views
+Readers = Mapping[Any, tuple[str | None, Views]]  # each has the task whose head it uses, if any, and views
 
 
 class Runner(Protocol):

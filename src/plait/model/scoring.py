@@ -15,7 +15,8 @@ from plait.model.examples import Examples
 from plait.model.intake import Intake
 from plait.model.prediction import Runner, swept
 from plait.model.split import Split
-from plait.tasks.base import Scored, TaskKind
+from plait.tasks.base import TaskKind
+from plait.tasks.metric import Scored
 
 if TYPE_CHECKING:
     from plait.model.network import Network

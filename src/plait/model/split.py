@@ -1,18 +1,13 @@
 """One split of a dataset, encoded part by part. Its rows are numbered through the parts."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 
 import numpy as np
-import polars as pl
 
-from plait.data.column import Scalar
 from plait.data.table import Table
 from plait.inputs.notes import sentences
 from plait.inputs.ragged import starts_of
 from plait.model.examples import Examples
-
-EXCERPT = 400  # characters
 
 
 class Split:
@@ -37,22 +32,8 @@ class Split:
         by_part = np.concatenate([part.costs[own] for part, own in self.by_part(rows)] or [np.zeros(0)])
         return by_part[np.argsort(np.argsort(self._homes(rows), kind="stable"))]
 
-    def excerpt(self, part: Examples, row: int, more: Sequence[str]) -> dict[str, str]:
-        """Where a row stands and what its inputs say, for a person to read."""
-        table, names = self.tables[self.parts.index(part)].take(np.array([row])), [*part.inputs, *more]
-        cells = [_readable(table[name].values) for name in names]
-        origin = table[names[0]].origins.row(0, named=True)
-        text = cells[0] if len(names) == 1 else "; ".join(map(": ".join, zip(names, cells, strict=True)))
-        where = f"{PurePath(origin['source']).name} {origin['number']}"
-        return {"text": text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…", "where": where}
+    def table_of(self, part: Examples) -> Table:
+        return self.tables[self.parts.index(part)]
 
     def _homes(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._starts, rows, side="right") - 1
-
-
-def _readable(cell: pl.Series) -> str:
-    if cell.dtype == pl.List(pl.String):
-        return " ".join(cell.explode().fill_null(""))
-    if (value := cell[0]) is None:
-        return ""
-    return str(value) if isinstance(value, Scalar | PurePath) else "(an array)"

@@ -12,19 +12,20 @@ from plait.console import warn
 from plait.engine.devices import room, send
 from plait.engine.workload import Batch, Goal, Outcome, Rows, Seen, Source, Workload
 from plait.errors import PlaitError
+from plait.inputs.base import NEW_LEARNING_RATE
 from plait.model import storage
 from plait.model.blueprint import Blueprint
 from plait.model.examples import Examples
 from plait.model.feed import Ask, Feed, collate, fits, micro_batches
 from plait.model.network import Network
+from plait.model.review import review
 from plait.model.scoring import WEIGHTED, measured
 from plait.model.split import Split
-from plait.tasks.base import Attempt, Scored, TaskKind
+from plait.tasks.base import Attempt, TaskKind
 from plait.tasks.lesson import Targets
+from plait.tasks.metric import Scored
 
-NEW_LEARNING_RATE = 3e-3  # what starts from nothing moves faster than a pretrained encoder
 WIDE_OPTIMIZER = {"kind": "ftrl", "learning_rate": 0.1}
-MOST_LISTED = 20  # mistakes, and confusions
 
 
 Chosen = Sequence[tuple[Examples, np.ndarray]]  # rows of some tables
@@ -88,8 +89,11 @@ class ModelWorkload(Workload):
                     f"Task {name!r} cannot learn: it has no weights of its own, and the encoder is frozen. "
                     "Freeze less, with train.trained_layers or model.text.lora, or remove the task."
                 )
-        for splits in self.examples.values() if epochs >= 1 else ():
-            for part in (part for name, own in splits.items() if name != "test" for part in own.parts):
+        if epochs >= 1:
+            used = (
+                own for splits in self.examples.values() for name, own in splits.items() if name != "test"
+            )
+            for part in (part for split in used for part in split.parts):
                 part.store_features(self.module)
 
     def end(self) -> None:
@@ -98,9 +102,8 @@ class ModelWorkload(Workload):
 
     def prepare(self, split: str, rows: Rows, most: int | None, seed: int | None = None) -> list[Batch]:
         whole = [pair for name, own in rows.items() for pair in self.examples[name][split].by_part(own)]
-        together = (
-            [whole] if split == "train" else [[pair] for pair in whole]
-        )  # scores name a batch's one table
+        # In evaluation a batch has one table, so that a score can name its rows.
+        together = [whole] if split == "train" else [[pair] for pair in whole]
         groups = (group for own in together for group in self._groups(own, most))
         return [batch for chosen in groups if (batch := self._batch(chosen, split == "train", seed)).rows]
 
@@ -175,20 +178,8 @@ class ModelWorkload(Workload):
         return [(self.parts[own["table"]], own["rows"]) for own in seen]
 
     def tables(self, task: str, seen: Sequence[Seen]) -> dict[str, Any]:
-        kind, scored, origins = self.kinds[task], _scored(seen), self._origins(seen)
-        more = self.tasks[task].input_columns()
-        homes = np.repeat(np.arange(len(origins)), [len(rows) for _, rows in origins])
-        numbers, mistakes = np.concatenate([rows for _, rows in origins]), []
-        for row, actual, predicted, confidence in kind.mistakes(scored, MOST_LISTED):
-            part = origins[homes[row]][0]
-            excerpt = self.homes[part].excerpt(part, int(numbers[row]), more)
-            mistakes.append(excerpt | {"actual": actual, "predicted": predicted, "confidence": confidence})
-        pairs = sorted(kind.confusions(scored).items(), key=lambda own: (-own[1], str(own[0])))[:MOST_LISTED]
-        confusions = [
-            {"actual": actual, "predicted": taken, "count": count} for (actual, taken), count in pairs
-        ]
-        tables = {"per_class": kind.per_class(scored), "confusions": confusions, "mistakes": mistakes}
-        return {name: own for name, own in tables.items() if own}
+        origins = [(self.homes[part], part, rows) for part, rows in self._origins(seen)]
+        return review(self.kinds[task], _scored(seen), origins, self.tasks[task].input_columns())
 
     def tune(self, task: str, seen: Sequence[Seen]) -> None:
         if self.owners[task] == task:
@@ -243,7 +234,8 @@ class ModelWorkload(Workload):
     def usual_optimizers(self) -> Mapping[str, Mapping[str, Any]]:
         rates = {name: own.learning_rate for name, own in self.blueprint.modalities.items()}
         parts = {"encoder": min(rates.values())} | {f"encoder.{name}": rate for name, rate in rates.items()}
-        parts |= {"body": NEW_LEARNING_RATE, "heads": NEW_LEARNING_RATE}
+        direct = min(own.head_learning_rate for own in self.blueprint.modalities.values())
+        parts |= {"body": NEW_LEARNING_RATE, "heads": NEW_LEARNING_RATE if self.module.body else direct}
         return {part: {"learning_rate": rate} for part, rate in parts.items()} | {"wide": WIDE_OPTIMIZER}
 
 

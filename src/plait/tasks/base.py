@@ -9,8 +9,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -20,7 +19,6 @@ from pydantic import NonNegativeFloat, model_validator
 from plait.data.column import Column
 from plait.data.parts import lazily
 from plait.data.table import Table
-from plait.engine.workload import Merit
 from plait.errors import PlaitError
 from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
@@ -28,6 +26,7 @@ from plait.inputs.text.texts import Texts
 from plait.inputs.views import View, units
 from plait.options import Names, Options
 from plait.tasks.lesson import Lesson, Targets
+from plait.tasks.metric import Metric, Mistake, Scored
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -42,33 +41,6 @@ class Attempt(NamedTuple):
     targets: Tensor
     counts: np.ndarray  # target units, by row
     records: Sequence[Any]
-
-
-@dataclass(frozen=True)
-class Scored:
-    """All of a split's outputs beside its targets."""
-
-    outputs: np.ndarray
-    targets: np.ndarray
-    counts: np.ndarray  # units, by row
-    records: Sequence[Any] = ()
-    weights: np.ndarray | None = None  # by row, for a weighted metric
-
-    def unit_weights(self) -> np.ndarray:
-        return np.repeat(
-            np.ones(len(self.counts), int) if self.weights is None else self.weights, self.counts
-        )
-
-    def mean(self, values: np.ndarray, where: np.ndarray | bool = True) -> float | None:
-        """Of a value for each unit."""
-        weights = self.unit_weights() * where
-        return float(weights @ values / weights.sum()) if weights.any() else None
-
-
-@dataclass(frozen=True)
-class Metric:
-    compute: Callable[[Scored], float | None]  # `None` where the data leaves it undefined
-    merit: Merit = float
 
 
 class Cells(NamedTuple):
@@ -93,13 +65,6 @@ class Guess(NamedTuple):
 Inputs = Mapping[str, tuple[str, Column]]  # by name, each input's kind and cells
 
 
-class Mistake(NamedTuple):
-    row: int  # among the scored ones
-    actual: Any
-    predicted: Any
-    confidence: float | None
-
-
 class TaskKind(Options):
     kind: str
     dataset: Names = []
@@ -121,9 +86,7 @@ class TaskKind(Options):
     supervised: ClassVar[bool] = True  # if not, it has no target and predicts nothing
     copies_input: ClassVar[bool] = False  # whether its target may be one of its inputs
     portable: ClassVar[bool] = True  # whether all it needs of the network is its head's outputs, unit by unit
-    stands_in: ClassVar[bool] = (
-        False  # whether it trains the head of the model's task of its name, by its own loss
-    )
+    stands_in: ClassVar[bool] = False  # whether it trains, by its own loss, the model's head of its name
     weighs: ClassVar[bool] = False  # whether its metrics heed `Scored.weights`
     usual_encoder: ClassVar[str | None] = None  # for `plait fit`, where the default one will not do
     learnt: ClassVar[tuple[str, ...]] = ()  # fields that are no options, and so stay out of a run's config
@@ -240,10 +203,11 @@ class TaskKind(Options):
 
         def count() -> Iterator[dict[str, int]]:
             counts: Counter[str] = Counter()
-            for stretch in table.stretches() if self.target else ():
-                if len(counts) > most or (cells := self.classes(stretch[str(self.target)])) is None:
-                    break
-                counts.update(dict(cells.keys.drop_nulls().rename("key").value_counts().rows()))
+            if self.target:
+                for stretch in table.stretches():
+                    if len(counts) > most or (cells := self.classes(stretch[str(self.target)])) is None:
+                        break
+                    counts.update(dict(cells.keys.drop_nulls().rename("key").value_counts().rows()))
             yield dict(sorted(counts.items(), key=lambda own: (-own[1], own[0])))
 
         return table.remembered(["labels", self.model_dump(mode="json"), str(most)], count)[0]
@@ -316,9 +280,3 @@ def texts_of(reading: Reading) -> Texts:
     if not isinstance(texts := reading.get("text"), Texts):
         raise PlaitError("this kind of task needs an input of the kind `text` or `words`.")
     return texts
-
-
-def worst(badness: np.ndarray, most: int) -> list[int]:
-    """The places of the greatest values above 0."""
-    order = np.argsort(-badness, kind="stable")[:most]
-    return list(order[badness[order] > 0].tolist())

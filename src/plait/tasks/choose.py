@@ -15,8 +15,9 @@ from plait.errors import PlaitError, excerpt, listing
 from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
 from plait.inputs.views import Remapped, View
-from plait.tasks.base import Attempt, Guess, Inputs, Metric, Mistake, Scored, TaskKind, worst
+from plait.tasks.base import Attempt, Guess, Inputs, TaskKind
 from plait.tasks.lesson import Lesson, Targets
+from plait.tasks.metric import Metric, Mistake, Scored, worst
 from plait.tasks.scores import softmax
 
 if TYPE_CHECKING:

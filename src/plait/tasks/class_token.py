@@ -64,5 +64,6 @@ class ClassToken(Prompted, Classify):
         losses, _ = self.token_losses(attempt, tokens)
         if weights := self.class_weights():
             losses = losses * constant(weights, losses)[classes.clamp(min=0)].where(answering > 0, 1)
-        last, ones = send(attempt.counts.cumsum() - 1, losses.device), np.ones_like(attempt.counts)
+        last = send(attempt.counts.cumsum() - 1, losses.device)
+        ones = np.ones_like(attempt.counts)
         return losses, attempt._replace(outputs=attempt.outputs[last], targets=classes[last], counts=ones)

@@ -10,9 +10,10 @@ import numpy as np
 
 from plait.data.column import Column
 from plait.inputs.ragged import Ragged
-from plait.tasks.base import Cells, Guess, Inputs, Metric, Mistake, Scored, worst
+from plait.tasks.base import Cells, Guess, Inputs
 from plait.tasks.labelled import MISSING, Labelled
 from plait.tasks.lesson import Targets
+from plait.tasks.metric import Metric, Mistake, Scored, worst
 from plait.tasks.scores import Counts, auc, softmax
 
 if TYPE_CHECKING:

@@ -27,7 +27,8 @@ def entities(roles: np.ndarray, types: np.ndarray, counts: np.ndarray) -> set[En
     """As in conlleval, a stray inside tag starts an entity."""
     joined = continues(roles, types, counts)
     within = roles != OUTSIDE
-    firsts, lasts = np.flatnonzero(within & ~joined), np.flatnonzero(within & ~np.roll(joined, -1))
+    firsts = np.flatnonzero(within & ~joined)
+    lasts = np.flatnonzero(within & ~np.roll(joined, -1))
     return set(zip(firsts.tolist(), lasts.tolist(), types[firsts].tolist(), strict=True))
 
 

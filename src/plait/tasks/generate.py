@@ -15,8 +15,9 @@ from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
 from plait.inputs.text.writing import Sampling
 from plait.tasks import overlap
-from plait.tasks.base import Attempt, Metric, Scored
+from plait.tasks.base import Attempt
 from plait.tasks.lesson import Lesson
+from plait.tasks.metric import Metric, Scored
 from plait.tasks.prompted import Prompted
 from plait.tasks.tokens import Writing, text_of, token_metrics
 

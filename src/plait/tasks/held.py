@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from plait.tasks.base import Metric, Scored, TaskKind
+from plait.tasks.base import TaskKind
+from plait.tasks.metric import Metric, Scored
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -14,7 +14,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeFloat
 
 from plait.data.coded import Coded
-from plait.data.column import Column, Label, label_key, plain_key, respelt
+from plait.data.column import Column
+from plait.data.keys import Label, label_key, plain_key, respelt
 from plait.data.table import Table
 from plait.errors import PlaitError, excerpt, listing, suggestion
 from plait.inputs.ragged import Ragged
@@ -98,7 +99,8 @@ class Labelled(TaskKind):
     def numbered(self, column: Column) -> tuple[Ragged, dict[str, int]]:
         """Each row's class numbers, and a count of the labels that training never had."""
         keys, counts = self._mapped(column)
-        cells, exact = Coded.of(keys), {key: number for number, key in enumerate(self.keys())}
+        cells = Coded.of(keys)
+        exact = {key: number for number, key in enumerate(self.keys())}
         plain = {plain_key(key): number for key, number in exact.items()}
 
         def number(key: str) -> int:
@@ -181,13 +183,14 @@ class Labelled(TaskKind):
     def _refuse_twins(self, columns: Sequence[Column], keys: list[str]) -> None:
         """Among a row's labels, two spellings are more likely a slip than two classes."""
         first: dict[str, str] = {}
-        for key in () if self.per_word else keys:
-            look = re.sub(r"(?<=\w)\.$", "", normalize("NFKC", plain_key(key)).casefold())
-            if (twin := first.setdefault(look, key)) != key:
-                fix = "Merge them with `label_map`, or list both in `labels`."
-                raise self._error(
-                    columns, key, f"{excerpt(key)} and {excerpt(twin)} look like one label. {fix}"
-                )
+        if not self.per_word:
+            for key in keys:
+                look = re.sub(r"(?<=\w)\.$", "", normalize("NFKC", plain_key(key)).casefold())
+                if (twin := first.setdefault(look, key)) != key:
+                    fix = "Merge them with `label_map`, or list both in `labels`."
+                    raise self._error(
+                        columns, key, f"{excerpt(key)} and {excerpt(twin)} look like one label. {fix}"
+                    )
 
     def _error(self, columns: Sequence[Column], key: str, problem: str) -> PlaitError:
         """An error at the first row with this label."""

@@ -16,8 +16,9 @@ from plait.inputs.text.language import Masker, next_tokens
 from plait.inputs.text.prompts import Prompts
 from plait.inputs.text.texts import TextView
 from plait.inputs.text.writing import Sampling
-from plait.tasks.base import Attempt, Metric, texts_of
+from plait.tasks.base import Attempt, texts_of
 from plait.tasks.lesson import Lesson, Portion, Targets
+from plait.tasks.metric import Metric
 from plait.tasks.tokens import Writing, text_of, token_metrics
 
 if TYPE_CHECKING:

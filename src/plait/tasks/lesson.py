@@ -65,7 +65,8 @@ class Lesson:
         self.views, self.targets = views, replace(targets, weights=weights.astype(np.float32))
         self.labelled = targets.counts > 0
         self.trainable = Ragged(weights, targets.counts).sums(weights.sum(axis=1)) > 0
-        self._starts, self._single = starts_of(targets.counts), targets.counts.max(initial=0) <= 1
+        self._starts = starts_of(targets.counts)
+        self._single = targets.counts.max(initial=0) <= 1
         self._complete = self.trainable.all()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,5 +81,6 @@ class Lesson:
         whole, counts = self.targets, self.targets.counts[rows]
         units = self._starts[rows] if self._single else spans(self._starts[rows], counts)
         records = [whole.records[row] for row in rows] if whole.records else ()
-        values, weights = whole.values.take(units, axis=0), whole.weights.take(units, axis=0)
+        values = whole.values.take(units, axis=0)
+        weights = whole.weights.take(units, axis=0)
         return Portion(self.views, rows, Targets(values, counts, weights, whole.unseen, records))

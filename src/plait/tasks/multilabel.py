@@ -12,9 +12,10 @@ from pydantic import Field
 from plait.data.column import Column
 from plait.errors import PlaitError, suggestion
 from plait.inputs.ragged import Ragged
-from plait.tasks.base import Cells, Guess, Inputs, Metric, Mistake, Scored, worst
+from plait.tasks.base import Cells, Guess, Inputs
 from plait.tasks.labelled import MISSING, Key, Labelled
 from plait.tasks.lesson import Targets
+from plait.tasks.metric import Metric, Mistake, Scored, worst
 from plait.tasks.scores import Counts, sigmoid
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ class Multilabel(Labelled):
     def claims(cls, target: Column, inputs: Inputs) -> Guess | None:
         """Lists, or labels joined in various numbers. A class may just have a comma in its name."""
         lists = target.lists(separator := _separator([target])).drop_nulls()
-        labels, spelt = lists.explode().drop_nulls().n_unique(), target.contents().str.starts_with("[").sum()
+        labels = lists.explode().drop_nulls().n_unique()
+        spelt = target.contents().str.starts_with("[").sum()
         joined = lists.list.len().n_unique() > 1 and labels + (separator == ",") <= lists.n_unique()
         if not (target.is_list or 2 * spelt > len(lists) or joined):
             return None
@@ -55,8 +57,9 @@ class Multilabel(Labelled):
     def learn_labels(self, columns: Sequence[Column]) -> None:
         self.separator = self.separator or _separator(columns)
         super().learn_labels(columns)
-        for key in self.threshold.keys() - set(self.keys()) if isinstance(self.threshold, dict) else ():
-            raise PlaitError(f"threshold: there is no label {key!r}. {suggestion(key, self.keys())}")
+        if isinstance(self.threshold, dict):
+            for key in self.threshold.keys() - set(self.keys()):
+                raise PlaitError(f"threshold: there is no label {key!r}. {suggestion(key, self.keys())}")
 
     def cells(self, column: Column) -> Cells:
         return Cells.of_lists(self._lists(column))
@@ -77,10 +80,8 @@ class Multilabel(Labelled):
         sizes, total = np.zeros(len(self.labels)), 0.0
         for own in parts:
             rows, labels = own.values[:, :-1].nonzero()
-            sizes, total = (
-                sizes + np.bincount(labels, own.weights[rows], len(sizes)),
-                total + own.weights.sum(),
-            )
+            sizes += np.bincount(labels, own.weights[rows], len(sizes))
+            total += own.weights.sum()
         self.weigh_classes(sizes)
         self.prevalence = ((sizes + 0.5) / (total + 1)).tolist()
 
@@ -93,7 +94,8 @@ class Multilabel(Labelled):
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         from plait.tasks.layers import constant
 
-        losses, weights = self.binary_cross_entropy(outputs, targets[:, :-1]), self.class_weights()
+        losses = self.binary_cross_entropy(outputs, targets[:, :-1])
+        weights = self.class_weights()
         losses = losses if weights is None else losses * constant(weights, losses)
         return losses.sum(1)  # a mean would shrink beside other tasks' losses as the labels grow in number
 

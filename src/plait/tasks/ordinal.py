@@ -9,9 +9,9 @@ import numpy as np
 
 from plait.data.column import Column
 from plait.errors import PlaitError, listing
-from plait.tasks.base import Metric, Scored
 from plait.tasks.classify import Classify
 from plait.tasks.lesson import Targets
+from plait.tasks.metric import Metric, Scored
 from plait.tasks.scores import sigmoid
 
 if TYPE_CHECKING:
@@ -58,7 +58,8 @@ class Ordinal(Classify):
         from plait.tasks.layers import constant
 
         above = targets[:, None] > constant(list(range(len(self.exceeding))), targets)
-        losses, weights = self.binary_cross_entropy(outputs, above).sum(1), self.class_weights()
+        losses = self.binary_cross_entropy(outputs, above).sum(1)
+        weights = self.class_weights()
         return losses if weights is None else losses * constant(weights, losses)[targets.clamp(min=0)]
 
     def metrics(self) -> dict[str, Metric]:

@@ -25,6 +25,7 @@ def marginals(scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
             found.append((weighed := found[-1] * word) / weighed.sum() @ chances[1:, 1:])
         return np.array(found)
 
-    emissions, chances = np.exp(scores.astype(float) - scores.max(1, keepdims=True)), np.exp(moves)
+    emissions = np.exp(scores.astype(float) - scores.max(1, keepdims=True))
+    chances = np.exp(moves)
     joint = reaching(emissions, chances) * emissions * reaching(emissions[::-1], chances.T)[::-1]
     return joint / joint.sum(1, keepdims=True)

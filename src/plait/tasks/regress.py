@@ -15,8 +15,9 @@ from plait.data.column import Column
 from plait.errors import PlaitError
 from plait.inputs.ragged import Ragged
 from plait.inputs.table.kinds import NumberInput
-from plait.tasks.base import Guess, Inputs, Metric, Mistake, Scored, TaskKind, worst
+from plait.tasks.base import Guess, Inputs, TaskKind
 from plait.tasks.lesson import Targets
+from plait.tasks.metric import Metric, Mistake, Scored, worst
 from plait.tasks.scores import ranks
 
 if TYPE_CHECKING:
@@ -90,7 +91,8 @@ class Regress(TaskKind):
         weights, means, variances = map(np.array, zip(*moments, strict=True))
         _, mean, between = _moments(means, weights)
         deviation = np.sqrt(between + np.average(variances, axis=0, weights=weights))
-        self.mean, self.deviation = mean.tolist(), np.where(deviation > 0, deviation, 1.0).tolist()
+        self.mean = mean.tolist()
+        self.deviation = np.where(deviation > 0, deviation, 1.0).tolist()
         if self._earlier:  # whose head has learnt on its scale
             self.mean, self.deviation = self._earlier.mean, self._earlier.deviation
 
@@ -123,10 +125,8 @@ class Regress(TaskKind):
         }
 
     def mistakes(self, scored: Scored, most: int) -> list[Mistake]:
-        rows, values = (
-            worst(np.abs(self._errors(scored) / self.deviation).mean(1), most),
-            self._values(scored.outputs),
-        )
+        rows = worst(np.abs(self._errors(scored) / self.deviation).mean(1), most)
+        values = self._values(scored.outputs)
         return [
             Mistake(n, scored.targets[n].squeeze().tolist(), values[n].squeeze().tolist(), None) for n in rows
         ]

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from plait.tasks.base import Metric, Scored
 from plait.tasks.entities import Entity
+from plait.tasks.metric import Metric, Scored
 
 
 @dataclass(frozen=True)

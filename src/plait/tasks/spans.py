@@ -20,10 +20,11 @@ from plait.inputs.notes import Note
 from plait.inputs.ragged import Ragged, starts_of
 from plait.inputs.reading import Reading
 from plait.inputs.views import View
-from plait.tasks.base import Attempt, Cells, Guess, Inputs, Metric, Scored, texts_of
+from plait.tasks.base import Attempt, Cells, Guess, Inputs, texts_of
 from plait.tasks.entities import Entity, Scheme, entities
 from plait.tasks.labelled import MISSING
 from plait.tasks.lesson import Lesson, Targets
+from plait.tasks.metric import Metric, Scored
 from plait.tasks.scores import Counts, found_metrics
 from plait.tasks.tagging import Tagging
 
@@ -92,7 +93,9 @@ class Spans(Tagging):
         return {"text": texts_of(reading).per_word(_atoms(reading)[0])}
 
     def lesson(self, reading: Reading) -> Lesson:
-        column, (starts, ends), texts = self.column(reading), _atoms(reading), _strings(reading)
+        column = self.column(reading)
+        starts, ends = _atoms(reading)
+        texts = _strings(reading)
         parsed = _parse(column)
         numbers, unseen = self.numbered(_labels(column, parsed))
         counts = starts.lengths * np.array([row is not None for row in parsed])
@@ -101,10 +104,8 @@ class Spans(Tagging):
         for row, (own, classes, begins, stops, offset) in enumerate(rows):
             marked = []
             for span, number in zip(own or (), classes.tolist(), strict=True):
-                first, last = (
-                    int(np.searchsorted(stops, span.start, "right")),
-                    int(np.searchsorted(begins, span.end)) - 1,
-                )
+                first = int(np.searchsorted(stops, span.start, "right"))
+                last = int(np.searchsorted(begins, span.end)) - 1
                 if problem := _problem(span, texts[row], own or ()):
                     raise column.error(row, f"the span {span.start}–{span.end} {problem}")
                 exact = begins[first] >= span.start and stops[last] <= span.end
@@ -136,10 +137,14 @@ class Spans(Tagging):
 
     def answer(self, outputs: Ragged, reading: Reading, probabilities: bool) -> tuple[list[Any], Any]:
         """A span's confidence is the mean probability of its tags."""
-        (starts, ends), texts, rows = _atoms(reading), _strings(reading), outputs.owners()
+        starts, ends = _atoms(reading)
+        texts = _strings(reading)
+        rows = outputs.owners()
         found: list[list[dict[str, Any]]] = [[] for _ in texts]
         for (first, last, number), confidence in sorted(self._entities(outputs, sure=True).items()):
-            start, end, row = int(starts.values[first]), int(ends.values[last]), rows[first]
+            start = int(starts.values[first])
+            end = int(ends.values[last])
+            row = rows[first]
             span = Span(start, end, self.labels[number], texts[row][start:end])
             found[row].append(span._asdict() | {"confidence": confidence})
         return found, None

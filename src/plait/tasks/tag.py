@@ -13,10 +13,11 @@ from plait.errors import PlaitError
 from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
 from plait.inputs.views import View
-from plait.tasks.base import Attempt, Cells, Guess, Inputs, Metric, Mistake, Scored, texts_of, worst
+from plait.tasks.base import Attempt, Cells, Guess, Inputs, texts_of
 from plait.tasks.entities import BEGIN, OUTSIDE, Scheme, entities, parse
 from plait.tasks.labelled import MISSING, unseen_number
 from plait.tasks.lesson import Targets
+from plait.tasks.metric import Metric, Mistake, Scored, worst
 from plait.tasks.scores import Counts, found_metrics
 from plait.tasks.tagging import Tagging
 
@@ -34,14 +35,13 @@ class Tag(Tagging):
     @classmethod
     def claims(cls, target: Column, inputs: Inputs) -> Guess | None:
         counts = target.lists().list.len()
-        for name, (kind, column) in (
-            inputs.items() if target.is_list or counts.drop_nulls().n_unique() > 2 else ()
-        ):
-            if (
-                kind in ("text", "words")
-                and (counts == column.as_written().lists().list.len()).sum() > 0.9 * counts.count()
-            ):
-                return Guess(f"a label for each word of {name!r}")
+        if target.is_list or counts.drop_nulls().n_unique() > 2:
+            for name, (kind, column) in inputs.items():
+                if (
+                    kind in ("text", "words")
+                    and (counts == column.as_written().lists().list.len()).sum() > 0.9 * counts.count()
+                ):
+                    return Guess(f"a label for each word of {name!r}")
         return None
 
     def cells(self, column: Column) -> Cells:

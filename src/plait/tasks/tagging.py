@@ -51,7 +51,8 @@ class Tagging(Labelled):
 
     def best_tags(self, scores: Ragged, scheme: Scheme | None) -> np.ndarray:
         """With a `scheme`, the likeliest in which every entity has its beginning."""
-        tags, moves = scores.values.argmax(1), scheme.moves() if scheme else np.zeros(())
+        tags = scores.values.argmax(1)
+        moves = scheme.moves() if scheme else np.zeros(())
         if self.crf:
             moves, rows = moves + self.transitions, np.flatnonzero(scores.lengths)
         else:  # only rows with a stray tag need the search

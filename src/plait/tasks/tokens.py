@@ -15,7 +15,8 @@ from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
 from plait.inputs.text.modality import Text
 from plait.inputs.text.writing import Sampling, continuations
-from plait.tasks.base import Attempt, Metric, Scored, TaskKind
+from plait.tasks.base import Attempt, TaskKind
+from plait.tasks.metric import Metric, Scored
 
 if TYPE_CHECKING:
     from torch import Tensor, nn

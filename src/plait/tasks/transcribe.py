@@ -16,9 +16,10 @@ from plait.inputs.notes import Note
 from plait.inputs.ragged import Ragged
 from plait.inputs.reading import Reading
 from plait.inputs.views import View
-from plait.tasks.base import Attempt, Guess, Inputs, Metric, Scored, TaskKind
+from plait.tasks.base import Attempt, Guess, Inputs, TaskKind
 from plait.tasks.labelled import Key
 from plait.tasks.lesson import Lesson, Targets
+from plait.tasks.metric import Metric, Scored
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -42,11 +43,9 @@ class Transcribe(TaskKind):
     def claims(cls, target: Column, inputs: Inputs) -> Guess | None:
         texts = target.labels().drop_nulls()
         spoken = any(kind == "audio" for kind, _ in inputs.values()) and 2 * texts.n_unique() > len(texts)
-        return (
-            Guess("texts that hardly repeat, beside audio")
-            if spoken and texts.str.contains(r"\p{L}").all()
-            else None
-        )
+        if spoken and texts.str.contains(r"\p{L}").all():
+            return Guess("texts that hardly repeat, beside audio")
+        return None
 
     def modality(self) -> str:
         return "audio"
@@ -96,9 +95,11 @@ class Transcribe(TaskKind):
 
         from plait.engine.devices import send
 
-        spelt, lengths = Ragged.of([own[0] for own in attempt.records]), [own[1] for own in attempt.records]
+        spelt = Ragged.of([own[0] for own in attempt.records])
+        lengths = [own[1] for own in attempt.records]
         chances = pad_sequence(list(attempt.outputs.log_softmax(1).split(lengths)))
-        symbols, counts = send(spelt.values.clip(1).astype(np.int64), chances.device), spelt.lengths.tolist()
+        symbols = send(spelt.values.clip(1).astype(np.int64), chances.device)
+        counts = spelt.lengths.tolist()
         losses = ctc_loss(
             chances,
             symbols,
@@ -144,10 +145,8 @@ class Transcribe(TaskKind):
         """All edits, over the length of all references."""
         from rapidfuzz.distance.Levenshtein import distance
 
-        heard, said = (
-            self._texts(Ragged(scored.outputs, scored.targets)),
-            [split(own[2]) for own in scored.records],
-        )
+        heard = self._texts(Ragged(scored.outputs, scored.targets))
+        said = [split(own[2]) for own in scored.records]
         edits = scored.mean(
             np.array([distance(split(text), own) for text, own in zip(heard, said, strict=True)])
         )

@@ -97,9 +97,9 @@ class ModuleWorkload(Workload):
                 raise PlaitError(
                     f"The network has nothing for {head!r}. Set the task's `head`. {suggestion(head, found)}"
                 )
-        return (
-            _run_shared({head: _layers(found[head]) for head in heads}, inputs) if self._per_task else found
-        )
+        if self._per_task:
+            return _run_shared({head: _layers(found[head]) for head in heads}, inputs)
+        return found
 
     def score(self, task: str, seen: Sequence[Seen], brief: bool) -> dict[str, Any]:
         with within(f"task {task!r}"):

@@ -9,7 +9,6 @@ from typing import Any, Literal, get_args
 import polars as pl
 from pydantic import field_validator
 
-from plait.data.column import label_key
 from plait.data.formats import Contents, check_width, suffix_of
 from plait.data.formats.arrays import read_npz
 from plait.data.formats.conll import is_conll, read_conll
@@ -20,9 +19,10 @@ from plait.data.formats.json import read_json
 from plait.data.formats.parquet import read_parquet
 from plait.data.formats.sheets import read_sheet
 from plait.data.formats.text import Unit, read_plain_text
+from plait.data.keys import label_key
 from plait.data.table import folded
+from plait.decoding import LONGEST_CELL, lines_of
 from plait.errors import PlaitError, listing
-from plait.files import LONGEST_CELL, lines_of
 from plait.options import Options
 
 Format = Literal["csv", "tsv", "excel", "json", "jsonl", "parquet", "conll", "conllu", "txt", "npz"]

@@ -10,8 +10,8 @@ import polars as pl
 
 from plait.data.formats import Contents, check_width, in_parts
 from plait.data.formats.objects import text_lists
+from plait.decoding import lines_of
 from plait.errors import PlaitError, excerpt
-from plait.files import lines_of
 
 Block = list[tuple[int, str]]  # lines, with their numbers
 

@@ -16,8 +16,8 @@ import polars as pl
 
 from plait.data.formats import Contents, check_width
 from plait.data.formats.grid import TOP_LINES, Block, Row, blocks_of, header_among, read_grid
+from plait.decoding import LONGEST_CELL, lines_of, stretches_of, with_plain_ends
 from plait.errors import PlaitError, excerpt
-from plait.files import LONGEST_CELL, lines_of, stretches_of, with_plain_ends
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"

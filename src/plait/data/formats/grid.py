@@ -47,11 +47,13 @@ def blocks_of(rows: Iterable[Row], name: str) -> Iterator[Block]:
 
 def header_among(rows: Sequence[Row], wanted: Collection[str]) -> tuple[tuple[float, ...], Row]:
     """The first row that shows the most wanted names or, failing that, the table's shape; and its rank."""
-    names, widths = {folded(name) for name in wanted}, Counter(len(row.cells) for row in rows)
+    names = {folded(name) for name in wanted}
+    widths = Counter(len(row.cells) for row in rows)
     candidates, fullest_above = [], 0
     fullest = max(sum(map(bool, row.cells)) for row in rows)
     for row in rows:
-        shown, filled = len(names.intersection(map(folded, row.cells))), sum(map(bool, row.cells))
+        shown = len(names.intersection(map(folded, row.cells)))
+        filled = sum(map(bool, row.cells))
         # Under a row as full as itself, a row with one wanted name is data that happens to hold the word.
         if shown > 1 or filled > fullest_above or len(row.cells) == fullest_above == 1:
             share = widths[len(row.cells)] / len(rows) if any(row.cells[1:]) else 0

@@ -12,8 +12,8 @@ from pydantic_core import from_json
 from plait.data.formats import Contents, in_parts
 from plait.data.formats.objects import columns_of
 from plait.data.table import folded
+from plait.decoding import lines_of, read_text
 from plait.errors import PlaitError, excerpt, listing, within
-from plait.files import lines_of, read_text
 
 LONGEST_DOCUMENT = 200_000_000  # characters; it is parsed whole
 DEEPEST = 200  # the parser's own limit
@@ -76,9 +76,10 @@ def _parsed(text: str, path: Path, line: int | None = None) -> Any:
 
 
 def _records(path: Path, content: Any, wanted: Sequence[str]) -> list[dict[Any, Any]]:
-    rows = (
-        _unwrapped(path, content, {folded(name) for name in wanted}) if isinstance(content, dict) else content
-    )
+    if isinstance(content, dict):
+        rows = _unwrapped(path, content, {folded(name) for name in wanted})
+    else:
+        rows = content
     if not isinstance(rows, list):
         raise PlaitError(f"{path} holds {excerpt(content)}, which is no table. {FIX}")
     if all(isinstance(row, str) for row in rows):
@@ -96,7 +97,8 @@ def _records(path: Path, content: Any, wanted: Sequence[str]) -> list[dict[Any, 
 
 def _unwrapped(path: Path, content: dict[str, Any], wanted: set[str]) -> list[Any]:
     """The rows of an object: one that wraps them, any that pandas writes, or a single row."""
-    values, has_columns = list(content.values()), not wanted.isdisjoint(map(folded, content))
+    values = list(content.values())
+    has_columns = not wanted.isdisjoint(map(folded, content))
     if _are(names := content.get("columns", ()), str | int) and _are(content.get("data"), list):
         if {len(row) for row in content["data"]} != {len(set(names))}:
             raise PlaitError(f"{path} has `data` whose rows do not match its `columns`. {FIX}")

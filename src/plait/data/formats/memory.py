@@ -52,9 +52,7 @@ def _from_pandas(frame: Any) -> list[pl.Series]:
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
             columns.append(pl.Series(str(name), cells.to_numpy()))
         else:
-            if (
-                type(getattr(cells.dtype, "categories", None)).__name__ == "IntervalIndex"
-            ):  # from `pandas.cut`
+            if type(getattr(cells.dtype, "categories", None)).__name__ == "IntervalIndex":  # of `pandas.cut`
                 cells = cells.cat.rename_categories(str)
             columns.append(series_of(str(name), cells.astype(object).where(cells.notna(), None).tolist()))
     return columns

@@ -11,8 +11,8 @@ from plait.console import warn
 from plait.data.formats import Contents, in_parts
 from plait.data.formats.grid import TOP_LINES, Row, blocks_of, header_among, read_grid
 from plait.data.table import folded
+from plait.decoding import LONGEST_CELL
 from plait.errors import PlaitError, excerpt, extra, listing, suggestion
-from plait.files import LONGEST_CELL
 
 MOST_BYTES = 1_000_000_000  # unpacked: a full sheet of 25 columns
 MOST_PACKING = 200  # real workbooks unpack to about ten times their size
@@ -93,10 +93,11 @@ def _rows(sheet: Any, errors: list[Row], merges: bool) -> Iterator[Row]:
     """Those that are not blank. A cell that is merged down several rows counts in each."""
     (_, left), (last, right) = sheet.start, sheet.end
     continued = dict[int, list[int]]()  # by line, the columns whose cells reach down into it
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
-        if left <= column <= right:
-            for row in range(top + 1, min(bottom, last) + 1):
-                continued.setdefault(row + 1, []).append(column - left)
+    if merges:
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+            if left <= column <= right:
+                for row in range(top + 1, min(bottom, last) + 1):
+                    continued.setdefault(row + 1, []).append(column - left)
     above = [""] * sheet.width
     for line, values in enumerate(sheet.iter_rows(preserve_errors=True), 1):
         cells = [own if type(own) is str else _text(own, line, errors) for own in values[-sheet.width :]]

@@ -7,8 +7,8 @@ from typing import Literal
 import polars as pl
 
 from plait.data.formats import Contents, in_parts
+from plait.decoding import LONGEST_CELL, lines_of
 from plait.errors import PlaitError
-from plait.files import LONGEST_CELL, lines_of
 
 Unit = Literal["line", "paragraph", "block", "file"]
 

@@ -50,7 +50,8 @@ def descend(states: States, tasks: list[str], gradients: np.ndarray, rate: float
         own["steps"] = own.get("steps", 0) + 1
         own["mean"] = 0.9 * own.get("mean", 0.0) + 0.1 * gradient
         own["square"] = 0.999 * own.get("square", 0.0) + 0.001 * gradient**2
-        mean, square = own["mean"] / (1 - 0.9 ** own["steps"]), own["square"] / (1 - 0.999 ** own["steps"])
+        mean = own["mean"] / (1 - 0.9 ** own["steps"])
+        square = own["square"] / (1 - 0.999 ** own["steps"])
         own["value"] = own.get("value", start) - rate * mean / (math.sqrt(square) + 1e-8)
 
 

@@ -34,11 +34,9 @@ class GradNorm(Balancer):
         ]
         if len(tasks) < 2:
             return
-        weights, norms, lags = (
-            self.weights(states, evidence),
-            np.sqrt(evidence.gram.diagonal()),
-            losses / firsts,
-        )
+        weights = self.weights(states, evidence)
+        norms = np.sqrt(evidence.gram.diagonal())
+        lags = losses / firsts
         wanted = (weights * norms).mean() * (lags / lags.mean()) ** self.alpha
         descend(states, tasks, np.sign(weights * norms - wanted) * norms, self.learning_rate, start=1.0)
         moved = self.weights(states, evidence).clip(LEAST_WEIGHT)

@@ -44,7 +44,8 @@ class DWA(Balancer):
     def learn(self, states: States, evidence: Evidence) -> None:
         for task, loss in zip(evidence.tasks, positive(evidence, evidence.losses).tolist(), strict=True):
             own = states[task]
-            own["total"], own["count"] = own.get("total", 0.0) + loss, own.get("count", 0) + 1
+            own["total"] = own.get("total", 0.0) + loss
+            own["count"] = own.get("count", 0) + 1
         if (evidence.moment.step + 1) % (self.period or min(evidence.moment.steps_per_epoch, 100)) == 0:
             for own in (own for own in states.values() if "count" in own):
                 mean = own.pop("total") / own.pop("count")
@@ -69,9 +70,7 @@ class FAMO(Balancer):
     def learn(self, states: States, evidence: Evidence) -> None:
         if len(evidence.tasks) > 1:
             logits = values(states, evidence.tasks)
-            shares, gains = (
-                softmax(logits),
-                np.log(positive(evidence, evidence.losses) / positive(evidence, evidence.after)),
-            )
+            shares = softmax(logits)
+            gains = np.log(positive(evidence, evidence.losses) / positive(evidence, evidence.after))
             gradients = shares * (gains - shares @ gains) + self.weight_decay * logits
             descend(states, evidence.tasks, gradients, self.learning_rate)

@@ -28,8 +28,9 @@ def keeping_layouts(keep: bool = True) -> Iterator[None]:
 
 def forget_layouts(module: nn.Module) -> None:
     """Call this around training. Fused optimizers change a weight and leave its version as it was."""
-    for parameter in module.parameters() if _copies else ():
-        _copies.pop(parameter, None)
+    if _copies:
+        for parameter in module.parameters():
+            _copies.pop(parameter, None)
 
 
 def laid_out(weight: Tensor) -> Tensor:

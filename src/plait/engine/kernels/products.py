@@ -76,7 +76,9 @@ class _Linear(torch.autograd.Function):
             gradient = torch.ops.aten.threshold_backward.default(gradient, rectified, 0)
         gradient = gradient.contiguous()
         of_inputs = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
-        gradient, inputs, of_weight = gradient.flatten(0, -2), inputs.flatten(0, -2), None
+        gradient = gradient.flatten(0, -2)
+        inputs = inputs.flatten(0, -2)
+        of_weight = None
         if ctx.needs_input_grad[1]:  # either way round something is copied, so take the way that copies less
             if not weight.is_contiguous():
                 of_weight = _product(_transposed(inputs), gradient.T).T

@@ -70,9 +70,10 @@ def build(options: OptimizerOptions, groups: list[dict[str, Any]]) -> Optimizer:
             hint = suggestion("learning_rate" if key == "lr" else key, valid)
             raise PlaitError(f"optimizer: unknown key {key!r} for {options.kind}. {hint}")
 
-    for group in groups if "weight_decay" in accepted else ():
-        if group["params"][0].ndim < 2:  # biases and the gains of normalisation layers do not decay
-            group["weight_decay"] = 0.0
+    if "weight_decay" in accepted:
+        for group in groups:
+            if group["params"][0].ndim < 2:  # biases and the gains of normalisation layers do not decay
+                group["weight_decay"] = 0.0
     if options.kind in ADAMS:
         if adam.suits(groups, extra):
             return adam.FusedAdam(groups, options.kind == "adamw", lr=options.learning_rate, **extra)

@@ -30,7 +30,8 @@ def difference(arm: Sequence[Score], baseline: Sequence[Score], merit: Merit) ->
         parts.append(((len(folds) - 1) * folds.var(), len(folds) - 1))
     variance, base = sum(own for own, _ in parts), float(sides[1].mean())
     freedom = variance**2 / sum(own**2 / count for own, count in parts) if variance else 1
-    change, margin = float(sides[0].mean()) - base, float(t.ppf(0.975, freedom) * np.sqrt(variance))
+    change = float(sides[0].mean()) - base
+    margin = float(t.ppf(0.975, freedom) * np.sqrt(variance))
     better = "helped" if merit(base + change) > merit(base) else "hurt"
     verdict = better if abs(change) > margin + 1e-9 else "no clear difference"
     return {"difference": change, "interval": [change - margin, change + margin], "verdict": verdict}

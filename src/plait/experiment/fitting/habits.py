@@ -47,7 +47,8 @@ def split_folders(data: Any) -> dict[str, Any]:
 
 def split_column(table: Table, names: Sequence[str]) -> str | None:
     """The one that holds words such as train and test."""
-    known, first_look = {word for words in SPLIT_NAMES.values() for word in words}, table.sample(200)
+    known = {word for words in SPLIT_NAMES.values() for word in words}
+    first_look = table.sample(200)
     for name in names:
         words = _words(first_look, name)
         if len(words) >= 8 or not words & (known - {""}):

@@ -95,7 +95,8 @@ class Audio(Media):
     def augmented(self, frames: Ragged, numbers: np.ndarray, seed: int) -> Ragged:
         """Changes the loudness, and blanks a few bands and a short stretch (Park et al., 2019)."""
         gain, band, bands, moment, moments = uniform(seed, numbers, np.arange(5)[:, None])
-        owners, mels = frames.owners(), frames.values.reshape(len(frames.values), 2, sound.MELS)
+        owners = frames.owners()
+        mels = frames.values.reshape(len(frames.values), 2, sound.MELS)
         mels += ((2 * gain - 1)[:, None] / self.learnt["deviation"]).astype(np.float32)[owners, None]
         from_band = np.arange(sound.MELS) - band[:, None] * sound.MELS
         from_moment = spans(0, frames.lengths) - (moment * frames.lengths)[owners]

@@ -71,7 +71,8 @@ class VideoEncoder(MediaEncoder):
         update, _, proposal = first.chunk(3, dim=1)
         states = [update.sigmoid() * proposal.tanh()]  # from a state of zeros
         for seen in later:
-            state, (gates, proposal) = states[-1][: len(seen)], seen.split(self.gates.out_channels, dim=1)
+            state = states[-1][: len(seen)]
+            gates, proposal = seen.split(self.gates.out_channels, dim=1)
             update, reset = self.gates(state).add_(gates).sigmoid_().chunk(2, dim=1)
             states.append(state.lerp(self.proposal(reset * state).add_(proposal).tanh_(), update))
         return cells(torch.cat(states)).index_select(0, send(np.argsort(order), frames.device))

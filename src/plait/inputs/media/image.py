@@ -21,14 +21,13 @@ if TYPE_CHECKING:
     from torch import nn
 
 Side = Annotated[int, Field(gt=0, le=4096)]
+Sides = Annotated[tuple[Side, Side], BeforeValidator(lambda v: (v, v) if isinstance(v, int) else v)]
 PIXELS_AT_ONCE = 2**19
 GRID = 8  # the built-in encoder halves a picture until it is no larger than this
 
 
 class PictureOptions(MediaOptions):
-    size: (
-        Annotated[tuple[Side, Side], BeforeValidator(lambda v: (v, v) if isinstance(v, int) else v)] | None
-    ) = None
+    size: Sides | None = None
     """One number, or height and width. By default the training pictures' median, scaled down to at most
     64."""
     channels: Literal[1, 3] | None = None

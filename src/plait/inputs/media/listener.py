@@ -42,7 +42,8 @@ class Listener(MediaEncoder):
         size, places = kernels.ready_size(count + 1, frames.device), spans(0, lengths)
         # A position hears one to either side, if that is in its own clip.
         reaches = np.multiply.outer(DILATIONS, [-1, 0, 1])[:, None]
-        wanted, heard = places[:, None] + reaches, np.full((len(DILATIONS), size, 3), size - 1)
+        wanted = places[:, None] + reaches
+        heard = np.full((len(DILATIONS), size, 3), size - 1)
         inside = (wanted >= 0) & (wanted < lengths.repeat(lengths)[:, None])
         np.add(np.arange(count)[:, None], reaches, out=heard[:, :count], where=inside)
         states = kernels.linear(

@@ -77,7 +77,8 @@ class Media(Modality):
     def create(cls, options: Any, training: Sequence[Columns]) -> Self:
         if len(counts := {len(columns) for columns in training} - {0}) != 1:
             raise PlaitError(f"Training datasets must have the same number of {cls.name} columns, if any.")
-        options, sources = options.model_copy(), [own for columns in training for own in columns.values()]
+        options = options.model_copy()
+        sources = [own for columns in training for own in columns.values()]
         return cls(options, cls.survey(options, sources) | {"columns": counts.pop()})
 
     @classmethod
@@ -127,7 +128,8 @@ class Media(Modality):
         return self.augmented(frames, numbers, seed) if seed is not None and self.options.augment else frames
 
     def collate(self, requests: Sequence[Request], seed: int | None = None) -> Reel:
-        asked, wanted = cast(Sequence[tuple[ClipView, np.ndarray]], requests), dict[Clips, list[np.ndarray]]()
+        asked = cast(Sequence[tuple[ClipView, np.ndarray]], requests)
+        wanted = dict[Clips, list[np.ndarray]]()
         numbers = [rows[:, None] + len(view.units) * np.arange(view.clips.columns) for view, rows in asked]
         for (view, _), own in zip(asked, numbers, strict=True):
             wanted.setdefault(view.clips, []).append(own)

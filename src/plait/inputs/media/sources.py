@@ -107,10 +107,11 @@ def stored(arrays: Iterable[np.ndarray]) -> tuple[Ragged, int]:
             checksum = zlib.crc32(content, checksum)
         size = file.tell()
         file.seek(0)
-        flat = (
-            np.memmap(file, array.dtype, "r") if size > IN_MEMORY else np.frombuffer(file.read(), array.dtype)
-        )
-    return Ragged(np.asarray(flat).reshape(-1, *array.shape[1:]), np.array(lengths)), checksum
+        if size > IN_MEMORY:
+            flat = np.asarray(np.memmap(file, array.dtype, "r"))
+        else:
+            flat = np.frombuffer(file.read(), array.dtype)
+    return Ragged(flat.reshape(-1, *array.shape[1:]), np.array(lengths)), checksum
 
 
 def first_source(column: Column) -> tuple[Any, str]:

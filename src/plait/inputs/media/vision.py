@@ -1,5 +1,6 @@
 """Pretrained vision models from `transformers`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -37,9 +38,10 @@ def describe(name: str) -> dict[str, Any]:
             model = hub.encoder_of(transformers.AutoModel.from_config(config))
             states = model.eval()(pixel_values=torch.empty(1, *(shape := shapes.pop()))).last_hidden_state
     # A transformer's cells are its patches, after any tokens of its own.
-    width, *grid = (
-        states.shape[1:] if states.ndim == 4 else (states.shape[2], *[int(states.shape[1] ** 0.5)] * 2)
-    )
+    if states.ndim == 4:
+        width, *grid = states.shape[1:]
+    else:
+        width, *grid = states.shape[2], *[math.isqrt(states.shape[1])] * 2
     sizes = {"size": list(shape[1:]), "width": width, "grid": grid}
     return sizes | {"config": hub.settings_of(config), "processor": hub.settings_of_processor(processor)}
 

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from plait.data.coded import Coded
-from plait.data.column import Column, plain_key
+from plait.data.column import Column
 from plait.data.formats.literals import are_numerals
+from plait.data.keys import plain_key
 from plait.inputs.base import InputKind
 from plait.inputs.table.modality import Tabular
 

@@ -126,7 +126,8 @@ class Tabular(Modality):
 
     def extended(self, training: Sequence[Columns]) -> Self:
         """New categories follow the earlier ones. Scales and bins stay, as the weights have learnt them."""
-        learnt, survey = self.learnt.model_copy(deep=True), Survey(training, self.features)
+        learnt = self.learnt.model_copy(deep=True)
+        survey = Survey(training, self.features)
         for name in (survey.counts.keys() - learnt.categories) | (survey.samples.keys() - learnt.numbers):
             raise PlaitError(f"model.init: the earlier model reads no such column as {name!r}. Leave it out.")
         for name, counts in survey.categories():

@@ -60,7 +60,8 @@ class Numbers(Options):
 
         An id is 0 where missing; then come the quantile bins, and then the frequent values.
         """
-        edges, frequent = _rounded(np.array(self.edges)), _rounded(np.array(self.frequent))
+        edges = _rounded(np.array(self.edges))
+        frequent = _rounded(np.array(self.frequent))
         starts = np.unique(np.concatenate([edges, frequent, np.nextafter(frequent, np.inf)]))
         ids = 1 + edges.searchsorted(starts, side="right")
         ids[starts.searchsorted(frequent)] = 2 + len(edges) + np.arange(len(frequent))
@@ -71,7 +72,8 @@ def _scale(values: np.ndarray) -> tuple[float, float]:
     """Without the extremes, where that leaves any variation: one slip of the finger must not set it."""
     if not len(values) or values.min() == values.max():
         return float(values[0]) if len(values) else 0.0, 0.0
-    low, high = np.quantile(values, 0.005, method="higher"), np.quantile(values, 0.995, method="lower")
+    low = np.quantile(values, 0.005, method="higher")
+    high = np.quantile(values, 0.995, method="lower")
     values = values.clip(low, high) if low < high else values
     size = np.abs(values).max()  # squares of huge numbers would overflow
     return float((values / size).mean() * size), float((values / size).std() * size)

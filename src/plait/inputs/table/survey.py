@@ -72,6 +72,7 @@ def _thinned(values: np.ndarray, most: int) -> np.ndarray:
     if len(values) <= most:
         return values
     gaps = np.isnan(values)
-    low, high = np.where(gaps, np.inf, values).argmin(0), np.where(gaps, -np.inf, values).argmax(0)
+    low = np.where(gaps, np.inf, values).argmin(0)
+    high = np.where(gaps, -np.inf, values).argmax(0)
     drawn = np.random.default_rng(0).choice(len(values), most, replace=False)
     return values[np.unique(np.concatenate([drawn, low, high, gaps.argmax(0)]))]

@@ -38,7 +38,8 @@ def attend(
     if flash.suits(query):
         heard = flash.attend(query, key, value, buckets, dropout, scale, causal, sliding_window)
         return heard.unsqueeze(0), None
-    lone, tiny = len(buckets.lengths) == 1, len(query) <= SHORT and not torch.is_grad_enabled()
+    lone = len(buckets.lengths) == 1
+    tiny = len(query) <= SHORT and not torch.is_grad_enabled()
     if (lone or tiny) and not (dropout or sliding_window):  # too little to need buckets
         q, k, v = (part.transpose(0, 1)[None] for part in packed)
         mask = None if lone else buckets.dense_mask(causal)
@@ -47,7 +48,8 @@ def attend(
         )
         return heard.transpose(1, 2), None
     if (groups := query.shape[1] // key.shape[1]) > 1:
-        key, value = key.repeat_interleave(groups, dim=1), value.repeat_interleave(groups, dim=1)
+        key = key.repeat_interleave(groups, dim=1)
+        value = value.repeat_interleave(groups, dim=1)
     if query.is_cpu and (dropout or buckets.lengths[0] <= SHORT):
         biases = buckets.biases(causal, sliding_window, torch.float32)
         heard = unfused.Attention.apply(

@@ -49,9 +49,10 @@ class TextEncoder(nn.Module):
         self.stock_attention = model.config._attn_implementation
         self.first_position = first_position(model)
         self.has_types = getattr(model.config, "type_vocab_size", 0) > 1
-        self.no_cache = (
-            {"use_cache": False} if "use_cache" in inspect.signature(model.forward).parameters else {}
-        )
+        if "use_cache" in inspect.signature(model.forward).parameters:
+            self.no_cache = {"use_cache": False}
+        else:
+            self.no_cache = {}
         self.lockstep = False
         self.pooling: Pooling = pooling or ("last" if self.is_causal() else "mean")
         self.train()
@@ -67,11 +68,10 @@ class TextEncoder(nn.Module):
                 checkpoint(route, pack.ids.take(p), pack.types.take(p), use_reentrant=False) for p in parts
             ]
             states = torch.cat(pieces)
-        pooled = (
-            pool(states, pack.ids.lengths, self.pooling)
-            if any(pick.pooled for pick in pack.picks)
-            else states
-        )
+        if any(pick.pooled for pick in pack.picks):
+            pooled = pool(states, pack.ids.lengths, self.pooling)
+        else:
+            pooled = states
         return [self._picked(pooled if pick.pooled else states, pick, pack) for pick in pack.picks]
 
     def run_in_lockstep(self) -> None:

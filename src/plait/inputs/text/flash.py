@@ -27,11 +27,10 @@ def attend(
 ) -> Tensor:
     """On `[tokens, heads, width]`, by the operator behind `varlen_attn`, which itself allows no dropout."""
     bounds, longest = buckets.bounds, int(buckets.lengths[0])
-    reach = (
-        {}
-        if window is None
-        else {"window_size_left": window - 1, "window_size_right": 0 if causal else window - 1}
-    )
+    if window is None:
+        reach = {}
+    else:
+        reach = {"window_size_left": window - 1, "window_size_right": 0 if causal else window - 1}
     return torch.ops.aten._flash_attention_forward(
         query, key, value, bounds, bounds, longest, longest, dropout, causal, False, scale=scale, **reach
     )[0]

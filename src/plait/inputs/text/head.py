@@ -39,12 +39,11 @@ class LanguageHead(nn.Module):
                 hooks.enter_context(child.register_forward_pre_hook(lambda own, _: called.append(own)))
             expected = whole.eval()(input_ids=ids).logits[0]
         self.layers = nn.Sequential(*called)
+        self.rescales = False  # such a model can write and embed, but its logits are not these layers'
         if pretrained:
             with torch.no_grad():
                 logits = self.logits(whole.base_model(input_ids=ids).last_hidden_state[0])
-            if (logits - expected).norm() > 1e-4 * expected.norm():
-                kind = whole.config.model_type
-                raise PlaitError(f"model.text.pretrained: {kind} rescales its logits, which Plait cannot do.")
+            self.rescales = bool((logits - expected).norm() > 1e-4 * expected.norm())
 
     @property
     def whole(self) -> Any:
@@ -85,6 +84,9 @@ class LanguageHead(nn.Module):
 
     def _transformed(self, states: Tensor) -> Tensor:
         """What the layers would hand to their projection, which is given no rows instead."""
+        if self.rescales:
+            kind = self.whole.config.model_type
+            raise PlaitError(f"model.text.pretrained: {kind} rescales its logits, which Plait cannot do.")
         handed: list[Tensor] = []
 
         def intercept(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:

@@ -38,7 +38,8 @@ class Masker:
         free &= ~np.isin(ids.values, texts.tokenizer.special_ids())
 
         self.sequences, self.windows = texts.sequences, texts.windows
-        self.ordinary, self.mask = texts.tokenizer.ordinary_ids(), texts.tokenizer.special_id("mask_token")
+        self.ordinary = texts.tokenizer.ordinary_ids()
+        self.mask = texts.tokenizer.special_id("mask_token")
         self.candidates = Ragged(places[free], ids.sums(free))
         self.counts = np.minimum(np.rint(rate * self.candidates.lengths).clip(1), self.candidates.lengths)
         self.counts = self.counts.astype(np.int64)
@@ -50,11 +51,9 @@ class Masker:
         """A view of these rows alone, and the tokens that it hides."""
         windows = self.windows.take(rows)
         numbers, stored = windows.values, self.sequences
-        ids, candidates, counts = (
-            stored.ids.take(numbers),
-            self.candidates.take(numbers),
-            self.counts[numbers],
-        )
+        ids = stored.ids.take(numbers)
+        candidates = self.candidates.take(numbers)
+        counts = self.counts[numbers]
         owners = candidates.owners()
         keys = seed, self.keys[numbers][owners], candidates.values
         chosen = np.sort(np.lexsort((uniform(*keys), owners))[spans(candidates.starts, counts)])

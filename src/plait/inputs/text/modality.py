@@ -24,7 +24,9 @@ from plait.options import Options
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+Lora = Annotated[LoraOptions | None, BeforeValidator(lambda given: None if given is False else given)]
 LENGTH = 512  # short rows cost nothing extra in a pack, so the default can be generous
+NARROW = 384
 
 
 class TextOptions(Options):
@@ -34,9 +36,7 @@ class TextOptions(Options):
     """Tokens in a sequence. By default 512, or the model's limit if that is lower."""
     pooling: Pooling | None = None
     """By default the mean, or the last token of a decoder, which alone has seen the whole text."""
-    lora: Annotated[LoraOptions | None, BeforeValidator(lambda given: None if given is False else given)] = (
-        None
-    )
+    lora: Lora = None
     """Train low-rank adapters in place of the encoder. Needs the `lora` extra."""
 
 
@@ -51,6 +51,8 @@ class Text(Modality):
         # 2e-4 for MiniLM-L6, 7e-5 for DistilBERT and 5e-5 for BERT-base: larger encoders need less.
         rate = 2e-4 * (384 / self.width) ** 1.5 * math.sqrt(6 / architecture["layers"])
         self.learning_rate = min(float(f"{rate * (10 if options.lora else 1):.1g}"), 1e-3)
+        if self.width <= NARROW:  # few features need large weights to give sure answers
+            self.head_learning_rate = 1e-2
         # What tasks have borrowed: the language-model head, and new tokens, each with the text it stands for.
         self.lent: dict[str, Any] = {"head": None, "tokens": []}
 
@@ -129,6 +131,8 @@ class Text(Modality):
             add_tokens(model, [self.tokenizer.ids(f" {meaning}") for meaning in self.lent["tokens"]])
         if self.lent["head"]:
             model, head = model.base_model, LanguageHead(model, pretrained)
+            # Only real weights show it, so it is saved for when the model is built without them.
+            head.rescales = self.lent["rescales"] = head.rescales or self.lent.get("rescales", False)
         if self.options.lora:
             adapt(model, self.options.lora, dropout)
             if head is not None and not head.is_new:

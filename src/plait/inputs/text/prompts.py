@@ -24,7 +24,9 @@ class Prompts:
     def __init__(
         self, columns: Mapping[str, pl.Series], tokenizer: Tokenizer, template: str | None, token: int | None
     ) -> None:
-        self.columns, self.tokenizer, self.count = columns, tokenizer, len(next(iter(columns.values())))
+        self.columns = columns
+        self.tokenizer = tokenizer
+        self.count = len(next(iter(columns.values())))
         self.parts: list[Sequence[int] | None] = [tokenizer.start()]  # `None` is the place of a text
         self.texts: list[Ragged] = []
         if template is None:

@@ -32,11 +32,10 @@ class TextView(View):
         self.sequences = sequences
         self.chosen = chosen  # row → its sequences
         self.positions = positions  # sequence → the places read in it; without them the row is pooled
-        self.units = (
-            np.ones_like(chosen.lengths)
-            if positions is None
-            else chosen.sums(positions.lengths[chosen.values])
-        )
+        if positions is None:
+            self.units = np.ones_like(chosen.lengths)
+        else:
+            self.units = chosen.sums(positions.lengths[chosen.values])
         self.costs = chosen.sums(sequences.ids.lengths[chosen.values]) / TOKENS_AT_ONCE
 
     @property
@@ -66,7 +65,8 @@ class Texts(Encoded):
             parts = ids
         elif len(ids) == 1:
             counts += -(-np.maximum(ids[0].lengths - self.room, 0) // self.stride)
-            rows, first = np.repeat(np.arange(len(counts)), counts), spans(0, counts) * self.stride
+            rows = np.repeat(np.arange(len(counts)), counts)
+            first = spans(0, counts) * self.stride
             parts = [ids[0].cut(rows, first, np.minimum(self.sizes[rows] - first, self.room))]
         else:
             parts = cut_fairly(ids, self.room)

@@ -56,13 +56,18 @@ def drawn(chances: Tensor, top_p: float, seed: int, rows: np.ndarray, step: int)
     """
     import torch
 
-    tokens, pending, attempt = chances.new_zeros(len(rows), 1, dtype=torch.long), np.arange(len(rows)), 0
+    tokens = chances.new_zeros(len(rows), 1, dtype=torch.long)
+    pending = np.arange(len(rows))
+    attempt = 0
     while len(pending):
-        sums, draws = chances.cumsum(1), 1 - uniform(seed, rows[pending, None], step, attempt)
+        sums = chances.cumsum(1)
+        draws = 1 - uniform(seed, rows[pending, None], step, attempt)
         tokens[pending] = picked = torch.searchsorted(sums, sums.new_tensor(draws) * sums[:, -1:])
         chances = chances * (chances > chances.gather(1, picked))
         outside = chances.sum(1).double() >= top_p
-        chances, pending, attempt = chances[outside], pending[outside.cpu().numpy()], attempt + 1
+        chances = chances[outside]
+        pending = pending[outside.cpu().numpy()]
+        attempt += 1
     return tokens
 
 
@@ -86,7 +91,8 @@ def _generate(
         scores.index_fill_(1, banned, -torch.inf)
         if sampling.temperature <= 1e-6:
             return scores
-        chances, step = (scores / sampling.temperature).softmax(1), so_far.shape[1] - width
+        chances = (scores / sampling.temperature).softmax(1)
+        step = so_far.shape[1] - width
         return scores.scatter_(1, drawn(chances, sampling.top_p, sampling.seed, rows, step), torch.inf)
 
     # On the model, so that none of the checkpoint's own preferences, such as penalties, is merged in.

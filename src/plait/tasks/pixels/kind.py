@@ -18,8 +18,9 @@ from plait.inputs.media.sources import Sources, stored
 from plait.inputs.ragged import Ragged, spans
 from plait.inputs.reading import Reading
 from plait.inputs.views import View
-from plait.tasks.base import Attempt, Guess, Inputs, Metric, Scored, TaskKind
+from plait.tasks.base import Attempt, Guess, Inputs, TaskKind
 from plait.tasks.lesson import Lesson
+from plait.tasks.metric import Metric, Scored
 from plait.tasks.pixels import scores, targets
 
 if TYPE_CHECKING:
@@ -89,10 +90,8 @@ class Pixels(TaskKind):
             [own[:: len(own) // 500 + 1] for own in parts if len(own)] or [np.array([np.nan])]
         )
         self.require_labels(training, not np.isnan(sample).all())
-        self.mean, self.deviation = (
-            float(np.nanmean(sample, dtype=float)),
-            float(np.nanstd(sample, dtype=float)) or 1.0,
-        )
+        self.mean = float(np.nanmean(sample, dtype=float))
+        self.deviation = float(np.nanstd(sample, dtype=float)) or 1.0
         if self._earlier:  # whose head has learnt on its scale
             self.mean, self.deviation = self._earlier.mean, self._earlier.deviation
         self.shape = [
@@ -109,11 +108,9 @@ class Pixels(TaskKind):
         return {self.source: clips.per_position(clips.positions - 1, cost=self._cost())}
 
     def lesson(self, reading: Reading) -> Lesson:
-        clips, frames, ahead = (
-            self._clips(reading),
-            self._frames(reading),
-            self.frames * (self.source == "video"),
-        )
+        clips = self._clips(reading)
+        frames = self._frames(reading)
+        ahead = self.frames * (self.source == "video")
         for row in np.flatnonzero(clips.positions <= ahead)[:1]:
             problem = (
                 f"the clip has {clips.positions[row]} frames, and needs more than the {ahead} to predict."
@@ -136,7 +133,9 @@ class Pixels(TaskKind):
         """Input frames and target frames get their losses here, alike. Metrics see only the target's."""
         from plait.engine.devices import send
 
-        counts, device, outputs = attempt.counts, attempt.outputs.device, attempt.outputs.flatten(0, 1)
+        counts = attempt.counts
+        device = attempt.outputs.device
+        outputs = attempt.outputs.flatten(0, 1)
         horizons = np.maximum(spans(self.frames - counts, counts), 0)
         if self.frames > 1:
             states = np.cumsum(horizons == 0) - 1
@@ -151,11 +150,10 @@ class Pixels(TaskKind):
             own[last].unflatten(0, (len(counts), -1))
             for own in (self.condensed(outputs.detach()), wanted, known)
         ]
-        shown = (
-            []
-            if attempt.head.training
-            else [[own[n].cpu().numpy() for own in rows] for n in np.flatnonzero(attempt.records)]
-        )
+        if attempt.head.training:
+            shown = []
+        else:
+            shown = [[own[n].cpu().numpy() for own in rows] for n in np.flatnonzero(attempt.records)]
         sums = scores.summed(rows[0], rows[1], rows[2], self.labels)
         return losses, attempt._replace(
             outputs=sums, targets=sums[:, :0], counts=np.ones_like(counts), records=shown
@@ -187,13 +185,8 @@ class Pixels(TaskKind):
         return clips if self.source == "video" else [clip[0] for clip in clips], None
 
     def describe(self) -> str:
-        what = (
-            "the next frames"
-            if self.source == "video"
-            else "its input"
-            if self.copies
-            else f"{self.target!r}"
-        )
+        what = "its input" if self.copies else repr(self.target)
+        what = "the next frames" if self.source == "video" else what
         return f"{self.kind}, {what} by {self.loss}"
 
     def _has_extra_loss(self) -> bool:
@@ -208,7 +201,8 @@ class Pixels(TaskKind):
         if self.loss == "softmax":
             logits, classes = outputs.flatten(0, -2), wanted.flatten().long()
             return cross_entropy(logits, classes, self.label_smoothing, cutoff=self.cutoff).view_as(wanted)
-        errors, cutoff = outputs[..., 0] - (wanted - self.mean) / self.deviation, self.cutoff / self.deviation
+        errors = outputs[..., 0] - (wanted - self.mean) / self.deviation
+        cutoff = self.cutoff / self.deviation
         return beyond(errors.abs(), cutoff) if self.loss == "l1" else beyond(errors.square(), cutoff**2)
 
     def _clips(self, reading: Reading) -> Clips:
@@ -228,10 +222,8 @@ class Pixels(TaskKind):
         )
 
     def _read(self, reading: Reading, clips: Clips) -> Ragged:
-        sources, shapes = (
-            Sources(self.column(reading)),
-            [tuple(self.shape[1:4])][: len(self.shape)],
-        )
+        sources = Sources(self.column(reading))
+        shapes = [tuple(self.shape[1:4])][: len(self.shape)]
         labelled = np.array([sources[row] is not None for row in range(len(sources))])
 
         def checked(source: Any) -> np.ndarray:
@@ -240,17 +232,17 @@ class Pixels(TaskKind):
             if values.shape[1:] != shapes[0] or (self.labels and values.shape[3] > 1):
                 raise PlaitError(f"has {values.shape[3]} channels, not {1 if self.labels else shapes[0][2]}.")
             count, given = self.labels or LEVELS, values[~np.isnan(values)]
-            for wrong in (
-                given[(given % 1 != 0) | (given < 0) | (given >= count)][:1] if self.loss == "softmax" else ()
-            ):
-                raise PlaitError(
-                    f"holds {wrong:g}, and softmax takes 0 to {count - 1}. Correct it, or `ignore` it."
-                )
+            if self.loss == "softmax":
+                for wrong in given[(given % 1 != 0) | (given < 0) | (given >= count)][:1]:
+                    raise PlaitError(
+                        f"holds {wrong:g}, and softmax takes 0 to {count - 1}. Correct it, or `ignore` it."
+                    )
             return values
 
         if not labelled.any():
             return Ragged(np.zeros((0, *(self.shape[1:4] or [1] * 3)), np.float32), 0 * labelled)
-        rows, (inputs,) = np.flatnonzero(labelled).tolist(), reading.columns[self.source].values()
+        rows = np.flatnonzero(labelled).tolist()
+        (inputs,) = reading.columns[self.source].values()
         for row, own, its in zip(
             rows, sources.map(pictures.outline, rows), inputs.map(pictures.outline, rows), strict=True
         ):

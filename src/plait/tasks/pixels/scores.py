@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plait.tasks.base import Metric, Scored
+from plait.tasks.metric import Metric, Scored
 
 if TYPE_CHECKING:
     from torch import Tensor
