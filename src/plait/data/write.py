@@ -50,7 +50,10 @@ def check_writable(path: Path) -> None:
 
 
 def json_line(row: dict[str, Any]) -> str:
-    return _json({key: plain(value) for key, value in row.items()}) + "\n"
+    try:
+        return _strict_json(row) + "\n"
+    except (TypeError, ValueError):  # only NaN and unusual types need a look at each value
+        return _json({key: plain(value) for key, value in row.items()}) + "\n"
 
 
 def _write_jsonl(rows: Rows, path: Path) -> None:
@@ -137,6 +140,7 @@ def _text(value: Any) -> str | None:
     return _json(value) if isinstance(value, list | dict | bool) else str(value)
 
 
+_strict_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 _json = json.JSONEncoder(ensure_ascii=False, default=lambda odd: getattr(odd, "tolist", odd.__str__)()).encode
 
 WRITERS: dict[str, Callable[..., None]] = {
