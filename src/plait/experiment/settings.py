@@ -63,7 +63,7 @@ class DatasetOptions(FileOptions):
     batch_size: PositiveInt | None = None
     """Its own rows per step, in place of `train.batch_size`."""
     eval_rows: PositiveInt | None = None
-    """Validate on a fixed random sample of so many rows."""
+    """Validate on a fixed random sample of so many rows. A default share then holds out no more."""
 
     @field_validator(*SPLITS)
     @classmethod
