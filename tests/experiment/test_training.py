@@ -230,3 +230,13 @@ def test_a_share_of_changed_data_is_not_scored(encoder, tmp_path):
     rows[1:].write_csv(tmp_path / "rows.csv")
     with pytest.raises(plait.PlaitError, match="has changed"):
         runs.invoke("evaluate", tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("labels", "body", "rate"), [(10, "none", 3e-3), (11, "none", 1e-2), (11, "mlp", 3e-3)]
+)
+def test_only_many_classes_directly_on_a_narrow_encoder_learn_faster(encoder, labels, body, rate):
+    rows = [{"text": "buy the lamp", "label": f"class {n}"} for n in range(labels)]
+    config = tickets.single(encoder, rows, {"kind": "classify"})
+    config["model"]["body"] = body
+    assert runs.workload(config).usual_optimizers()["heads"] == {"learning_rate": rate}

@@ -56,7 +56,7 @@ class Modality(ABC):
     cacheable: bool = False  # whether its arrays follow from the cells and from what it saves, alone
     wide_size: int = 0  # how many ids it has for a wide part
     learning_rate: float = 1e-3
-    head_learning_rate: float = NEW_LEARNING_RATE  # for a head that reads its features directly
+    head_learning_rate: float = NEW_LEARNING_RATE  # for a head of many outputs that reads it directly
 
     @classmethod
     @abstractmethod

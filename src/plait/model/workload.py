@@ -25,6 +25,7 @@ from plait.tasks.base import Attempt, TaskKind
 from plait.tasks.lesson import Targets
 from plait.tasks.metric import Scored
 
+FEW_OUTPUTS = 10  # of a head. With no more, a higher rate gains nothing
 WIDE_OPTIMIZER = {"kind": "ftrl", "learning_rate": 0.1}
 
 
@@ -234,8 +235,10 @@ class ModelWorkload(Workload):
     def usual_optimizers(self) -> Mapping[str, Mapping[str, Any]]:
         rates = {name: own.learning_rate for name, own in self.blueprint.modalities.items()}
         parts = {"encoder": min(rates.values())} | {f"encoder.{name}": rate for name, rate in rates.items()}
-        direct = min(own.head_learning_rate for own in self.blueprint.modalities.values())
-        parts |= {"body": NEW_LEARNING_RATE, "heads": NEW_LEARNING_RATE if self.module.body else direct}
+        parts |= {"body": NEW_LEARNING_RATE, "heads": NEW_LEARNING_RATE}
+        outputs = max((len(own) for own in self.module.heads.parameters()), default=0)
+        if outputs > FEW_OUTPUTS and not self.module.body:
+            parts["heads"] = min(own.head_learning_rate for own in self.blueprint.modalities.values())
         return {part: {"learning_rate": rate} for part, rate in parts.items()} | {"wide": WIDE_OPTIMIZER}
 
 

@@ -51,7 +51,7 @@ class Text(Modality):
         # 2e-4 for MiniLM-L6, 7e-5 for DistilBERT and 5e-5 for BERT-base: larger encoders need less.
         rate = 2e-4 * (384 / self.width) ** 1.5 * math.sqrt(6 / architecture["layers"])
         self.learning_rate = min(float(f"{rate * (10 if options.lora else 1):.1g}"), 1e-3)
-        if self.width <= NARROW:  # few features need large weights to give sure answers
+        if self.width <= NARROW:  # few features need large weights to tell many classes apart
             self.head_learning_rate = 1e-2
         # What tasks have borrowed: the language-model head, and new tokens, each with the text it stands for.
         self.lent: dict[str, Any] = {"head": None, "tokens": []}
