@@ -418,3 +418,11 @@ def test_reading_imports_no_heavy_library(save):
     )
     save("a.csv", "a\n1\n")
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_bare_text_is_windows_1252_or_refused(tmp_path):
+    (tmp_path / "a").write_bytes(b"caf\xe9 \x80")
+    assert read_text(tmp_path / "a") == "café €"
+    (tmp_path / "a").write_bytes(b"\x81\x8d\x90")
+    with pytest.raises(PlaitError, match="save the file as UTF-8"):
+        read_text(tmp_path / "a")
