@@ -12,21 +12,21 @@ import time
 import warnings
 from functools import partial
 
-from feature_cases import python, shipping
+from feature_cases import commands, python, served
 from feature_cases.cases import CASES
 from feature_cases.race import HEADER
+from feature_cases.stored import FORMATS
 
 from plait.console import console
 
 GROUPS = {f"python {name}": partial(python.model, name) for name in CASES}
 GROUPS |= {"python own module": python.own_module, "python generation": python.generation}
-GROUPS |= {f"export {name}": partial(shipping.export, name) for name in ("huggingface", "onnx", "int8")}
-GROUPS |= {f"cli train {name}": partial(shipping.train_command, name) for name in ("mlp", "classify")}
-GROUPS |= {
-    f"cli predict {name}": partial(shipping.model_commands, name) for name in ("mlp", "classify", "onnx")
-}
-GROUPS |= {"cli generation": shipping.generate_command}
-GROUPS |= {f"http {name}": partial(shipping.served, name) for name in ("mlp", "classify", "onnx", "int8")}
+GROUPS |= {f"python export {form}": partial(python.export, form) for form in FORMATS}
+GROUPS |= {f"cli {name}": partial(commands.model, name) for name in CASES}
+GROUPS |= {"cli embed": partial(commands.answers, "embed", "classify"), "cli generation": commands.generation}
+GROUPS |= {f"cli export {form}": partial(commands.export, form) for form in FORMATS}
+SERVED = [name for name, case in CASES.items() if case.predicts] + FORMATS[1:]
+GROUPS |= {f"http {name}": partial(served.model, name) for name in SERVED}
 
 
 def words(text):

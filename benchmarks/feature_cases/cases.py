@@ -34,6 +34,18 @@ class Case:
         choices = [column for task in self.tasks.values() for column in task.get("choices", ())]
         return self.rows(count).select(*self.inputs, *choices)
 
+    def labelled(self, count):
+        targets = [task.get("target", name) for name, task in self.tasks.items()]
+        return self.rows(count).select(*dict.fromkeys([*self.unlabelled(1).columns, *targets]))
+
+    @property
+    def evaluated(self):
+        return max(self.read // 32, 2), self.read
+
+    @property
+    def predicts(self):
+        return self.read > 0 and any(task["kind"] != "language_model" for task in self.tasks.values())
+
     def settings(self):
         pace = {"epochs": self.epochs, "batch_size": self.batch_size}
         return pace | {"optimizer": {"learning_rate": self.rate}, "balancer": self.balancer}
@@ -92,6 +104,7 @@ CASES = {
     "crf": Case(data.tweets, WORDS, task("tags", "tag", crf=True)),
     "spans": Case(data.tweets, TEXT, task("entities", "spans")),
     "long text": Case(data.posts, TEXT, task("label", "classify"), (4, 16), 40, batch_size=4),
+    "tiny encoder": replace(CLASSIFY, model=text(TINY), read=0),
     "lora": replace(CLASSIFY, model=text(MINILM, lora=8), read=0),
     "causal language_model": DECODER,
     "masked language_model": Case(data.verse, TEXT, MODELLING, (32, 512), 1024, text(TINY)),
@@ -121,6 +134,7 @@ CASES = {
         IMAGE, source=data.films, inputs={"path": "video"}, trained=(32, 640), read=640, epochs=1
     ),
 }
+EXPORTED = {"BERT-tiny": "tiny encoder", "MiniLM-L6": "classify"}
 for kind in BALANCERS:
     CASES[f"{kind} balancer, table"] = replace(TABLE, balancer=kind, trained=(12_288, 0), read=0)
     CASES[f"{kind} balancer, text"] = replace(TAG, balancer=kind, trained=(0, 96), read=0)

@@ -1,8 +1,9 @@
-"""Training, evaluation, prediction and generation in a process that has imported everything."""
+"""Training, evaluation, prediction, generation and export in a process that has imported everything."""
 
 from functools import partial
 
 import torch
+from plain import exported
 from plain import model as plain
 from plain.encoders import Text
 from torch import nn
@@ -10,8 +11,9 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import plait
 from feature_cases import data
-from feature_cases.cases import CASES, DECODER, GPT2
+from feature_cases.cases import CASES, DECODER, EXPORTED, GPT2
 from feature_cases.race import Result, both, one_and_all, race
+from feature_cases.stored import exporters, stored
 
 
 def model(name):
@@ -25,9 +27,9 @@ def model(name):
             yield Result(f"train {name}", "Python", f"{count:,} rows", *times)
     if not case.read:
         return
-    for count, rounds in ((max(case.read // 32, 2), 2), (case.read, 2)):
-        yield both(f"evaluate {name}", [own.evaluate for own in models], case.rows(count), rounds)
-    if "language_model" not in name:
+    for count in case.evaluated:
+        yield both(f"evaluate {name}", [own.evaluate for own in models], case.rows(count), rounds=2)
+    if case.predicts:
         calls, rows = [own.predict for own in models], case.unlabelled(case.read)
         yield from one_and_all(f"predict {name}", calls, rows, min(case.read // 8, 16))
     if name == "classify":
@@ -45,6 +47,16 @@ def generation():
         ]
         for count, rounds in ((1, 2), (48, 1)):
             yield both(f"generate {name}", calls, prompts[:count], rounds)
+
+
+def export(form):
+    for turn, (size, name) in enumerate(EXPORTED.items()):
+        # The first export of a process pays for the exporter's imports.
+        yield Result(f"export {form}", "Python", size, *race(*exporters(form, name), 1 if turn else 2)[0])
+    if form != "huggingface":
+        case, ours, theirs = stored(form)
+        calls = plait.load(ours).predict, exported.Exported(theirs).predict
+        yield from one_and_all(f"predict {form}", calls, case.unlabelled(case.read), rest=0.1)
 
 
 def own_module():

@@ -3,8 +3,6 @@
 import time
 from typing import NamedTuple
 
-ENOUGH = 2.0  # seconds for both sides together
-
 
 class Result(NamedTuple):
     what: str
@@ -24,13 +22,14 @@ class Result(NamedTuple):
 HEADER = f"{'Ratio':>6}  {'Feature':38}{'Through':9}{'Input':>14}{'Plait, ms':>11}{'Baseline, ms':>13}"
 
 
-def race(ours, theirs, rounds=1, rest=0.0):
+def race(ours, theirs, rounds=1, rest=0.0, enough=2.0):
     """Each side's best time, and its last result. They take turns, as the machine's speed drifts.
 
-    A `rest` before each turn lets the other side's idle threads stop spinning.
+    A `rest` before each turn lets the other side's idle threads stop spinning. The turns go on until they
+    add up to `enough` seconds.
     """
     times, results = ([], []), [None, None]
-    while len(times[0]) < rounds or sum(map(sum, times)) < ENOUGH:
+    while len(times[0]) < rounds or sum(map(sum, times)) < enough:
         for side, function in enumerate((ours, theirs)):
             time.sleep(rest)
             start = time.perf_counter()

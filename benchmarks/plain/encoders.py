@@ -1,5 +1,6 @@
 """From a frame to features. `read` prepares every row once, and `forward` pads and runs some of them."""
 
+from io import BytesIO
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -136,6 +137,10 @@ class Layered(nn.Module):
         return [head(own) for head, own in zip(self.heads, states, strict=True)]
 
 
+def opened(cell):
+    return BytesIO(cell) if isinstance(cell, bytes) else cell
+
+
 def convolution(before, after, stride=1):
     return nn.Sequential(nn.Conv2d(before, after, 3, stride, 1), nn.GroupNorm(4, after), nn.ReLU(True))
 
@@ -160,7 +165,7 @@ class Images(nn.Module):
     def decoded(self, path):
         from PIL import Image
 
-        size = min((image := Image.open(path)).width, 64)
+        size = min((image := Image.open(opened(path))).width, 64)
         values = np.array(image.resize((size, size), Image.Resampling.BILINEAR)).reshape(size, size, -1)
         return torch.from_numpy(values).permute(2, 0, 1) / 127.5 - 1
 
@@ -187,6 +192,8 @@ class Video(Images):
         self.gates, self.proposal = nn.Conv2d(96, 96, 3, padding=1), nn.Conv2d(96, 48, 3, padding=1)
 
     def decoded(self, path):
+        if not isinstance(path, str):  # a picture for each frame
+            return torch.cat([Images.decoded(self, own) for own in path])
         return torch.from_numpy(np.load(path)) / 127.5 - 1
 
     def forward(self, rows, chosen):
@@ -214,7 +221,9 @@ class Audio(nn.Module):
 
         from plait.inputs.media.sound import log_mels  # in place of torchaudio's
 
-        clips = [(log_mels(*soundfile.read(path, dtype="float32")) + 6) / 4 for path in frame[self.column]]
+        clips = [
+            (log_mels(*soundfile.read(opened(path), dtype="float32")) + 6) / 4 for path in frame[self.column]
+        ]
         return clips, np.array([*map(len, clips)])
 
     def frames(self, mels):

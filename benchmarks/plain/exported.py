@@ -6,6 +6,16 @@ import logging
 import numpy as np
 
 
+def write(file, folder, form, rows):
+    import torch
+
+    model = torch.load(file, weights_only=False)
+    if form == "huggingface":
+        return [own.save_pretrained(folder) for own in (model.encoder.model, model.encoder.tokenizer)]
+    export(model, folder)
+    return form == "int8" and quantize(folder, rows)
+
+
 def export(model, folder):
     import torch
 
