@@ -60,21 +60,24 @@ def samples(source: Any, rate: int, array_rate: int | None, longest: float = MOS
 def log_mels(values: np.ndarray, rate: int) -> np.ndarray:
     """`[frames, mels]`, with a frame centred on each hop."""
     window, hop = round(WINDOW * rate), round(HOP * rate)
-    padded = np.zeros(len(values) + window, np.float32)
-    padded[window // 2 :][: len(values)] = values
-    frames = np.lib.stride_tricks.sliding_window_view(padded, window)[::hop]
     taper, filters = _filters(rate, window)
-    spectra = np.fft.rfft(frames * taper, 2 * (len(filters) - 1))
-    return np.log((spectra.real**2 + spectra.imag**2) @ filters + 1e-7)
+    padded = np.zeros(len(values) + len(taper), np.float32)
+    padded[window // 2 :][: len(values)] = values
+    frames = np.ndarray((len(values) // hop + 1, len(taper)), np.float32, padded, strides=(4 * hop, 4))
+    # Unscaled, or left to pad the frames itself, NumPy's transform takes up to eight times as long.
+    spectra = np.fft.rfft(frames * taper, norm="ortho")
+    # Frame by frame. A larger product would wake NumPy's threads, which then spin and hold up torch's.
+    return np.log((np.square(np.abs(spectra))[:, None] @ filters)[:, 0] + 1e-7)
 
 
 @cache
 def _filters(rate: int, window: int) -> tuple[np.ndarray, np.ndarray]:
-    """A Hann window, and triangles that are evenly spaced on HTK's mel scale."""
-    hertz = np.fft.rfftfreq(2 ** int(np.ceil(np.log2(window))), 1 / rate)
+    """A Hann window padded to a power of two, and triangles that are evenly spaced on HTK's mel scale."""
+    hertz = np.fft.rfftfreq(size := 2 ** int(np.ceil(np.log2(window))), 1 / rate)
     corners = 700 * np.expm1(np.linspace(0, np.log1p(rate / 2 / 700), MELS + 2))
     filters = np.stack([np.interp(hertz, corners[n : n + 3], [0, 1, 0]) for n in range(MELS)], axis=1)
-    return np.hanning(window + 1)[:-1].astype(np.float32), filters.astype(np.float32)
+    taper = np.pad(np.hanning(window + 1)[:-1], (0, size - window))
+    return taper.astype(np.float32), size * filters.astype(np.float32)  # `size` undoes the transform's scale
 
 
 def _opened(source: Any) -> Any:
