@@ -35,9 +35,12 @@ def waits(device: torch.device) -> bool:
     return device.type == "cpu"
 
 
-def room(device: torch.device) -> int:
-    """How many times a CPU's micro-batch the device takes. A GPU needs more rows to be kept busy."""
-    return 1 if device.type == "cpu" else 8
+def room(device: torch.device, learning: bool = True) -> float:
+    """How many times a CPU's micro-batch the device takes. A GPU needs more rows to be kept busy.
+
+    With no gradient to share among rows, a CPU is quickest on fewer, whose values stay in its cache.
+    """
+    return 8 if device.type != "cpu" else 1 if learning else 0.5
 
 
 def send(values: Any, device: torch.device) -> torch.Tensor:

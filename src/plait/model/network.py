@@ -103,7 +103,7 @@ class Network(nn.Module):
     ) -> Iterator[tuple[np.ndarray, dict[Any, np.ndarray]]]:
         """Run every row of a table once for all its readers. Yields some rows, and their outputs."""
         costs = row_costs(views for _, views in readers.values())
-        for rows in micro_batches(costs, most, room(self.device)):
+        for rows in micro_batches(costs, most, room(self.device, learning=False)):
             asked = [Ask(name, task, views, rows) for name, (task, views) in readers.items()]
             answers = self(collate(self.blueprint, asked))
             outputs = {name: answer.outputs for name, answer in answers.items()}

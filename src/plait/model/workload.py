@@ -105,12 +105,13 @@ class ModelWorkload(Workload):
         whole = [pair for name, own in rows.items() for pair in self.examples[name][split].by_part(own)]
         # In evaluation a batch has one table, so that a score can name its rows.
         together = [whole] if split == "train" else [[pair] for pair in whole]
-        groups = (group for own in together for group in self._groups(own, most))
+        space = room(self.module.device, learning=split == "train")
+        groups = (group for own in together for group in self._groups(own, most, space))
         return [batch for chosen in groups if (batch := self._batch(chosen, split == "train", seed)).rows]
 
-    def _groups(self, whole: Chosen, most: int | None) -> list[Chosen]:
+    def _groups(self, whole: Chosen, most: int | None, space: float) -> list[Chosen]:
         costs = np.concatenate([table.costs[own] for table, own in whole])
-        if fits(costs, most, space := room(self.module.device)):
+        if fits(costs, most, space):
             return [whole]
         numbers = np.concatenate([own for _, own in whole])
         homes = np.repeat(np.arange(len(whole)), [len(own) for _, own in whole])

@@ -57,7 +57,7 @@ class LanguageHead(nn.Module):
 
     def summary(self, states: Tensor, tokens: Tensor) -> Summary:
         """In chunks of positions. Only the last chunk's logits are kept for the way back."""
-        size = max(LOGITS_AT_ONCE * room(states.device) // self.whole.config.vocab_size // 64, 4) * 64
+        size = max(int(LOGITS_AT_ONCE * room(states.device)) // self.whole.config.vocab_size // 64, 4) * 64
         bounds = list(range(len(states) - size, 0, -size))[::-1]  # so that the one that is kept is full
         *earlier, last = zip(states.tensor_split(bounds), tokens.tensor_split(bounds), strict=True)
         chunks = [

@@ -38,7 +38,7 @@ def continuations(
     from plait.engine.devices import room
 
     model, written = encoder.writer(), dict[int, list[int]]()
-    budget = CACHED_AT_ONCE * room(model.device)
+    budget = int(CACHED_AT_ONCE * room(model.device))
     for limit in np.unique(limits).tolist():
         own = np.flatnonzero(limits == limit)
         own = own[np.argsort(-prompts.lengths[own], kind="stable")]
