@@ -183,3 +183,9 @@ def test_cells_keep_their_order_in_threads_and_on_disk(large_and_slow, monkeypat
     cells = sources.Sources(read_table({"a": np.arange(1800).reshape(300, 3, 2)}, [])["a"])
     frames, _ = sources.stored(cells.map(np.negative))
     assert frames.values.tolist() == (-np.arange(1800)).reshape(900, 2).tolist()
+
+
+@pytest.mark.parametrize("coloured", [None, 0, 1, 1001])
+def test_one_coloured_picture_among_many_grey_ones_keeps_the_colours(coloured):
+    cells = [np.zeros((6, 8, 3 if row == coloured else 1), np.uint8) for row in range(1002)]
+    assert decoded("image", cells)[0].shape == (1, 6, 8, 1 if coloured is None else 3)

@@ -14,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import plait
 from plait import PlaitError
+from plait.tasks.pixels.head import Painter
 
 
 def attempt(kind, task, rows):
@@ -158,3 +159,11 @@ def test_transcripts_are_learnt_and_scored_as_jiwer_does(tmp_path):
     assert (scores["wer"], scores["cer"]) == pytest.approx(
         (jiwer.wer(rows["word"], heard), jiwer.cer(rows["word"], heard))
     )
+
+
+def test_cells_paint_their_patches_as_pixel_shuffle_lays_them():
+    painter, cells = Painter(8, (3, 5), (1, 6, 10, 2, 1)), torch.randn(4, 3, 5, 8)
+    patches = painter.patches(painter.hidden(cells.permute(0, 3, 1, 2)).relu()).relu()
+    by_channel = patches.unflatten(1, (4, -1)).transpose(1, 2).flatten(1, 2)
+    wanted = painter.paint(torch.pixel_shuffle(by_channel, 2)).permute(0, 2, 3, 1)
+    torch.testing.assert_close(painter(cells.flatten(1))[:, 0, ..., 0], wanted)

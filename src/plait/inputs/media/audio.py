@@ -13,7 +13,7 @@ from plait.data.column import Column
 from plait.inputs.base import InputKind
 from plait.inputs.hashing import uniform
 from plait.inputs.media import sound
-from plait.inputs.media.modality import Media, MediaOptions
+from plait.inputs.media.modality import Decoded, Media, MediaOptions
 from plait.inputs.media.sources import File, Sources, first_source
 from plait.inputs.ragged import Ragged, spans
 
@@ -67,16 +67,17 @@ class Audio(Media):
             "deviation": np.sqrt((square - mean**2).clip(0.01)).tolist(),
         }
 
-    def decode(self, source: Any) -> np.ndarray:
+    def decode(self, source: Any) -> Decoded:
         options, learnt = self.options, self.learnt
         values = sound.samples(
             source, options.rate, options.array_rate, learnt.get("seconds", sound.MOST_SECONDS)
         )
         if "config" in learnt:
-            return np.pad(values, (0, max(SHORTEST - len(values), 0)))
+            return Decoded(np.pad(values, (0, max(SHORTEST - len(values), 0))))
         mean, deviation = self._scale
         mels = (sound.log_mels(values, options.rate) - mean) / deviation
-        return (np.concatenate([mels, mels[-1:]]) if len(mels) % 2 else mels).reshape(-1, 2 * sound.MELS)
+        mels = np.concatenate([mels, mels[-1:]]) if len(mels) % 2 else mels
+        return Decoded(mels.reshape(-1, 2 * sound.MELS))
 
     @cached_property
     def _scale(self) -> np.ndarray:

@@ -13,15 +13,20 @@ from plait.inputs.pooling import pool
 from plait.inputs.ragged import by_time, spans
 
 
-def convolution(before: int, after: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(before, after, 3, stride, 1), nn.GroupNorm(4, after), nn.ReLU(inplace=True)
-    )
+class Convolution(nn.Conv2d):
+    """Normalised and rectified."""
+
+    def __init__(self, before: int, after: int, stride: int = 1) -> None:
+        super().__init__(before, after, 3, stride, 1)
+        self.scale, self.shift = nn.Parameter(torch.ones(after)), nn.Parameter(torch.zeros(after))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return torch.group_norm(super().forward(input), 4, self.scale, self.shift).relu_()
 
 
 def centred(frames: Tensor) -> Tensor:
     """Channels stay last in memory, where convolutions are quickest."""
-    return frames.permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
+    return (frames / 127.5).sub_(1).permute(0, 3, 1, 2)
 
 
 def cells(maps: Tensor) -> Tensor:
@@ -41,10 +46,10 @@ class ImageEncoder(StillEncoder):
         super().__init__(media)
         widths = [media.options.channels, *(min(32 * 2**n, 128) for n in range(media.learnt["stages"]))]
         stages = [
-            nn.Sequential(convolution(before, after, stride=2), convolution(after, after))
+            nn.Sequential(Convolution(before, after, stride=2), Convolution(after, after))
             for before, after in pairwise(widths)
         ]
-        self.model = nn.Sequential(*stages, convolution(widths[-1], media.learnt["width"]))
+        self.model = nn.Sequential(*stages, Convolution(widths[-1], media.learnt["width"]))
 
     def states(self, frames: Tensor, reel: Reel) -> Tensor:
         return cells(self.model(centred(frames)))
@@ -56,7 +61,7 @@ class VideoEncoder(MediaEncoder):
     def __init__(self, media: Media) -> None:
         super().__init__(media)
         width = media.learnt["width"]
-        self.frames = nn.Sequential(convolution(2 * media.options.channels, 24, 2), convolution(24, width, 2))
+        self.frames = nn.Sequential(Convolution(2 * media.options.channels, 24, 2), Convolution(24, width, 2))
         # A gate convolves the frame and the state. The frames' part needs no loop, so it stands apart.
         self.seen = nn.Conv2d(width, 3 * width, 3, padding=1)
         self.gates = nn.Conv2d(width, 2 * width, 3, padding=1, bias=False)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -13,7 +15,7 @@ from plait.data.column import Column
 from plait.errors import PlaitError
 from plait.inputs.base import InputKind
 from plait.inputs.media import pictures
-from plait.inputs.media.modality import Media, MediaOptions
+from plait.inputs.media.modality import Decoded, Media, MediaOptions
 from plait.inputs.media.sources import File, Sources, first_source
 from plait.inputs.ragged import Ragged
 
@@ -23,13 +25,14 @@ if TYPE_CHECKING:
 Side = Annotated[int, Field(gt=0, le=4096)]
 Sides = Annotated[tuple[Side, Side], BeforeValidator(lambda v: (v, v) if isinstance(v, int) else v)]
 PIXELS_AT_ONCE = 2**19
+SAMPLE = 500  # pictures, for their usual size
 GRID = 8  # the built-in encoder halves a picture until it is no larger than this
 
 
 class PictureOptions(MediaOptions):
     size: Sides | None = None
-    """One number, or height and width. By default the training pictures' median, scaled down to at most
-    64."""
+    """One number, or height and width. By default the median of a sample of the training pictures, scaled
+    down to at most 64."""
     channels: Literal[1, 3] | None = None
     """By default 3, unless every training picture is grey."""
     shift: float = Field(default=0.08, ge=0, le=0.5)
@@ -50,16 +53,29 @@ class Pictures(Media):
 
     @classmethod
     def settle_size(
-        cls, options: PictureOptions, outlines: Sequence[tuple[int, int, bool]]
+        cls,
+        options: PictureOptions,
+        training: Sequence[Sources],
+        outline: Callable[[Any], tuple[int, int, bool]],
     ) -> tuple[int, int]:
+        """A sample gives the size. Only where all of it is grey are the other files opened, to be sure."""
+        if options.size and options.channels:
+            return options.size
+        step = sum(map(len, training)) // SAMPLE + 1
+        outlines = [own for cells in training for own in cells.map(outline, range(0, len(cells), step))]
+        others = (
+            own
+            for cells in training
+            for own in cells.map(outline, (n for n in range(len(cells)) if n % step))
+        )
         median = np.median([own[:2] for own in outlines], axis=0)
         height, width = np.rint(median * min(1, cls.largest / median.max())).clip(1).astype(int).tolist()
         options.size = options.size or (height, width)
-        options.channels = options.channels or (3 if any(own[2] for own in outlines) else 1)
+        options.channels = options.channels or (3 if any(own[2] for own in chain(outlines, others)) else 1)
         return options.size
 
     def costs(self, frames: np.ndarray) -> np.ndarray:
-        return frames * np.prod(self.options.size) / PIXELS_AT_ONCE
+        return frames * (math.prod(self.options.size) / PIXELS_AT_ONCE)
 
     def augmented(self, frames: Ragged, numbers: np.ndarray, seed: int) -> Ragged:
         pictures.moved(frames.values, frames.lengths, numbers, seed, self.options.shift, self.options.flip)
@@ -80,19 +96,18 @@ class Image(Pictures):
                 raise PlaitError(f"model.image.size: {options.pretrained} sets its own, which is {size}.")
             options.size, options.channels = size, 3
             return learnt
-        needed = training if None in (options.size, options.channels) else ()
-        outlines = [own for sources in needed for own in sources.map(pictures.outline)] or [(1, 1, False)]
-        sides = np.array(cls.settle_size(options, outlines))
+        sides = np.array(cls.settle_size(options, training, pictures.outline))
         stages = max(1, int(np.ceil(np.log2(sides.max() / GRID))))
         return {"width": 128, "stages": stages, "grid": (-(-sides // 2**stages)).tolist()}
 
-    def decode(self, source: Any) -> np.ndarray:
+    def decode(self, source: Any) -> Decoded:
         # A task that predicts pixels needs the whole picture, and a model's own preprocessing may crop it.
         if "processor" not in self.learnt or self.learnt.get("uncropped"):
-            return pictures.scaled(source, self.options.size, self.options.channels)[None]
+            values, size = pictures.scaled(source, self.options.size, self.options.channels)
+            return Decoded(values[None], size)
         image = pictures.flattened(pictures.opened(source), 3)
         values = self._processor(image, do_rescale=False, do_normalize=False)["pixel_values"][0]
-        return np.asarray(values).transpose(1, 2, 0).astype(np.uint8)[None]
+        return Decoded(np.asarray(values).transpose(1, 2, 0).astype(np.uint8)[None], image.size[::-1])
 
     def build_encoder(self, pretrained: bool, dropout: float | None) -> nn.Module:
         if "processor" in self.learnt:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, cast
@@ -26,12 +26,29 @@ class MediaOptions(Options):
     and moments."""
 
 
+class Decoded(NamedTuple):
+    frames: np.ndarray
+    size: Sequence[int] = ()  # of a picture before it was scaled
+
+    @property
+    def nbytes(self) -> int:
+        return self.frames.nbytes
+
+
 class Clips(Encoded):
     """A table's decoded cells. With several columns, all the rows of one come before the next."""
 
-    def __init__(self, media: Media, frames: Ragged, columns: int, checksum: int) -> None:
-        self.media, self.frames, self.columns, self.checksum = media, frames, columns, checksum
-        self.positions = media.positions(frames.lengths)
+    def __init__(self, media: Media, cells: Iterable[Decoded], columns: int) -> None:
+        sizes: list[int] = []
+
+        def frames() -> Iterator[np.ndarray]:
+            for cell in cells:
+                sizes.extend(cell.size)
+                yield cell.frames
+
+        self.frames, self.checksum = stored(frames())
+        self.media, self.columns, self.sizes = media, columns, np.array(sizes).reshape(-1, 2)
+        self.positions = media.positions(self.frames.lengths)
         self._pooled = ClipView(self)
 
     def pooled(self) -> View:
@@ -87,8 +104,7 @@ class Media(Modality):
         """Fill in the options that were left open, and return what else is learnt."""
 
     @abstractmethod
-    def decode(self, source: Any) -> np.ndarray:
-        """A cell's frames."""
+    def decode(self, source: Any) -> Decoded: ...
 
     def positions(self, frames: np.ndarray) -> np.ndarray:
         """How many feature positions the encoder gives for so many frames."""
@@ -120,8 +136,9 @@ class Media(Modality):
             raise PlaitError(
                 f"The model reads {self.learnt['columns']} {self.name} columns, not {len(columns)}."
             )
-        frames, checksum = stored(chain.from_iterable(own.map(self.decode) for own in columns.values()))
-        return Clips(self, frames, len(columns), checksum)
+        return Clips(
+            self, chain.from_iterable(own.map(self.decode) for own in columns.values()), len(columns)
+        )
 
     def taken(self, clips: Clips, numbers: np.ndarray, seed: int | None) -> Ragged:
         frames = clips.frames.take(numbers)

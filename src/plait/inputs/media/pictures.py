@@ -50,9 +50,12 @@ def outline(source: Any) -> tuple[int, int, bool]:
         height, width, channels = channels_last(source).shape
         return height, width, channels > 2
     image = opened(source)
+    return *_shown_size(image), image.mode not in GREY
+
+
+def _shown_size(image: Any) -> tuple[int, int]:
     exif = image.getexif() if "exif" in image.info or image.format == "TIFF" else {}  # a PNG would be decoded
-    height, width = image.size if exif.get(ORIENTATION) in ON_ITS_SIDE else image.size[::-1]
-    return height, width, image.mode not in GREY
+    return image.size if exif.get(ORIENTATION) in ON_ITS_SIDE else image.size[::-1]
 
 
 def upright(image: Any) -> Any:
@@ -76,16 +79,17 @@ def flattened(image: Any, channels: int) -> Any:
     return image if image.mode == (mode := "L" if channels == 1 else "RGB") else image.convert(mode)
 
 
-def scaled(source: Any, size: Size, channels: int) -> np.ndarray:
+def scaled(source: Any, size: Size, channels: int) -> tuple[np.ndarray, Size]:
+    """Also gives the size that it had."""
     is_bytes = isinstance(source, np.ndarray) and source.dtype == np.uint8
     if is_bytes and (values := channels_last(source)).shape == (*size, channels):
-        return values
-    image = opened(source)
+        return values, size
+    given = _shown_size(image := opened(source))
     if image is not source:
         image.draft(None, (2 * max(size),) * 2)  # a large JPEG is decoded at a fraction of its size
     if (image := flattened(image, channels)).size != (sides := tuple(size[::-1])):
         image = image.resize(sides, pillow().Resampling.BILINEAR)
-    return np.asarray(image).reshape(*size, channels)
+    return np.asarray(image).reshape(*size, channels), given
 
 
 def sampled(values: np.ndarray, size: Size) -> np.ndarray:

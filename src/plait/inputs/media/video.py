@@ -15,6 +15,7 @@ from plait.errors import PlaitError
 from plait.inputs.base import InputKind, Pooling
 from plait.inputs.media import pictures
 from plait.inputs.media.image import PictureOptions, Pictures
+from plait.inputs.media.modality import Decoded
 from plait.inputs.media.sources import File, Sources, first_source
 
 if TYPE_CHECKING:
@@ -34,17 +35,12 @@ class Video(Pictures):
 
     @classmethod
     def survey(cls, options: VideoOptions, training: Sequence[Sources]) -> dict[str, Any]:
-        outlines = [own for sources in training for own in sources.map(outline)]
-        return {
-            "width": 48,
-            "stages": 2,
-            "grid": [-(-side // 4) for side in cls.settle_size(options, outlines)],
-        }
+        size = cls.settle_size(options, training, outline)
+        return {"width": 48, "stages": 2, "grid": [-(-side // 4) for side in size]}
 
-    def decode(self, source: Any) -> np.ndarray:
-        return np.array(
-            [pictures.scaled(own, self.options.size, self.options.channels) for own in frames(source)]
-        )
+    def decode(self, source: Any) -> Decoded:
+        scaled = [pictures.scaled(own, self.options.size, self.options.channels) for own in frames(source)]
+        return Decoded(np.array([values for values, _ in scaled]), scaled[0][1])
 
     def pace(self, rows: int) -> dict[str, float]:
         return {"batch_size": 16, "epochs": float(np.clip(24_000 // rows, 3, 60))}

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from plait.data.column import Column
 from plait.data.table import folded
 from plait.errors import PlaitError
-from plait.inputs.media import image, pictures, video
+from plait.inputs.media import image, pictures
 from plait.inputs.media.modality import Clips, Media
 from plait.inputs.media.sources import Sources, stored
 from plait.inputs.ragged import Ragged, spans
@@ -173,16 +173,14 @@ class Pixels(TaskKind):
 
     def answer(self, outputs: Ragged, reading: Reading, probabilities: bool) -> tuple[list[Any], Any]:
         """Arrays as large as the row's own picture, with no axis for a lone channel."""
-        (sources,) = reading.columns[self.source].values()
-        outlines = sources.map(video.outline if self.source == "video" else pictures.outline)
+        sizes = self._clips(reading).sizes.tolist()
         values = outputs.values[..., 0] if self.shape[3] == 1 else outputs.values
         if self.loss == "softmax" or self.copies:
             values = np.rint(values).astype(np.int16 if (self.labels or 0) > LEVELS else np.uint8)
         clips = [
-            np.stack([pictures.sampled(frame, own[:2]) for frame in row])
-            for row, own in zip(values, outlines, strict=True)
+            [pictures.sampled(frame, size) for frame in row] for row, size in zip(values, sizes, strict=True)
         ]
-        return clips if self.source == "video" else [clip[0] for clip in clips], None
+        return [np.stack(clip) if self.source == "video" else clip[0] for clip in clips], None
 
     def describe(self) -> str:
         what = "its input" if self.copies else repr(self.target)
@@ -242,10 +240,7 @@ class Pixels(TaskKind):
         if not labelled.any():
             return Ragged(np.zeros((0, *(self.shape[1:4] or [1] * 3)), np.float32), 0 * labelled)
         rows = np.flatnonzero(labelled).tolist()
-        (inputs,) = reading.columns[self.source].values()
-        for row, own, its in zip(
-            rows, sources.map(pictures.outline, rows), inputs.map(pictures.outline, rows), strict=True
-        ):
+        for row, own, its in zip(rows, sources.map(pictures.outline, rows), clips.sizes[rows], strict=True):
             if not 0.9 < own[0] * its[1] / (own[1] * its[0]) < 1.1:
                 raise sources.column.error(
                     row, f"it is {own[0]} by {own[1]}, and its picture {its[0]} by {its[1]}."
