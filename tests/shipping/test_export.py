@@ -184,7 +184,7 @@ def test_transformers_writes_the_same_text_with_the_adapters_merged(decoder, tmp
     )
 
 
-@pytest.mark.parametrize("name", ["model.onnx", "plait.json", "tokenizer.json"])
+@pytest.mark.parametrize("name", ["model.onnx", "model.onnx.data", "plait.json", "tokenizer.json"])
 def test_a_damaged_file_is_named(exported, tmp_path, name):
     for path in exported.iterdir():
         (tmp_path / path.name).write_bytes(path.read_bytes()[: 200 if path.name == name else None])

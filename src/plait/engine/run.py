@@ -10,9 +10,6 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from filelock import FileLock, Timeout
-from ruamel.yaml import YAML
-
 from plait.errors import PlaitError, excerpt
 from plait.files import remove, replacing, sweep, write_json
 
@@ -47,6 +44,8 @@ class Run:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system releases the lock when its process dies, so none is ever stale."""
+        from filelock import FileLock, Timeout
+
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             held = FileLock(self.path / ".lock").acquire(timeout=0)
@@ -94,6 +93,8 @@ class Run:
 
     def begin(self, record: Mapping[str, Any], config: Mapping[str, Any], log_size: int) -> None:
         """The log is cut back to `log_size` bytes, as the lines after a checkpoint will come again."""
+        from ruamel.yaml import YAML
+
         self.write_record(record)
         with replacing(self.config) as draft:
             YAML().dump(config, draft)

@@ -67,7 +67,8 @@ class Session:
                 str(folder / GRAPH), options, ["CPUExecutionProvider"], disabled_optimizers=SLOWER
             )
         except Exception as error:  # its exceptions share no narrower class
-            raise PlaitError(f"{folder / GRAPH} is damaged ({error}). Export it again.") from None
+            files = " or ".join(map(str, sorted(folder.glob(f"{GRAPH}*"))))
+            raise PlaitError(f"{files} is damaged ({error}). Export it again.") from None
         self.blueprint, self.inputs = blueprint, [own.name for own in self.session.get_inputs()]
 
     def sweep(
