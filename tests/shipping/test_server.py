@@ -22,7 +22,7 @@ TEXTS = [row["text"] for row in tickets.rows(24, 3)]
 
 @pytest.fixture(scope="module")
 def server(trained):
-    with serving(trained, "--max-body", "900000", "--max-queue", "1000") as own:
+    with serving(trained, "--max-body", "900000") as own:
         yield own
 
 
@@ -58,7 +58,7 @@ def test_the_docs_are_typed_from_the_model(server):
         ('{"rows": [{"text": "a"}, {}]}', 422, "Row 2 has other keys"),
         ('{"rows": [{"text": 5}]}', 422, "valid string"),
         ('{"rows": ["a"], "tasks": ["x"]}', 422, "'intent'"),
-        ('{"rows": ["\\ud800"]}', 422, "string"),
+        ('{"rows": ["\\ud800"]}', 422, "hex escape"),
         ('{"rows": "/etc/hostname"}', 422, "list"),
         ("{", 422, "JSON"),
         ('{"rows": [' + '"a",' * 1000 + '"a"]}', 422, "at most 1000"),
@@ -73,15 +73,14 @@ def test_bad_input_gets_its_cause(server, body, status, cause):
     assert (answer.status_code, cause in answer.json()["detail"]) == (status, True), answer.text
 
 
-def test_a_full_queue_refuses_and_shutdown_finishes_what_it_has(server):
-    client, process = server  # the last use of this server
+def test_a_full_queue_refuses_and_shutdown_finishes_what_it_has(trained):
     slow = {"rows": ["lamp " * 170] * 1000, "tasks": ["slots"]}
-    with ThreadPoolExecutor(2) as pool:
+    with serving(trained, "--max-queue", "1000") as (client, process), ThreadPoolExecutor(2) as pool:
         answers = as_completed([pool.submit(client.post, "/predict", json=slow) for _ in range(2)])
         assert next(answers).result().status_code == 503
         process.send_signal(signal.SIGTERM)
         assert len(next(answers).result().json()["predictions"]) == 1000
-    process.wait(30)
+        process.wait(30)
 
 
 def test_one_bad_request_fails_alone_and_a_request_names_no_path(tmp_path):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-FEW = 500  # cells, which Python goes through before Polars has planned its work
+FEW = 2000  # cells, which Python goes through before Polars has planned its work
 
 
 @dataclass(frozen=True)

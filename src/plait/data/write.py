@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
+from pydantic_core import to_json
 
 from plait.data.formats import in_parts
 from plait.data.formats.conllu import write_conllu
@@ -49,11 +50,17 @@ def check_writable(path: Path) -> None:
         raise PlaitError(f"{path} is a folder. Name a file.")
 
 
+def json_bytes(content: Any) -> bytes:
+    """NaN becomes null, as JSON has no such number."""
+    return to_json(content, inf_nan_mode="null", bytes_mode="base64", fallback=_as_builtin)
+
+
 def json_line(row: dict[str, Any]) -> str:
-    try:
-        return _strict_json(row) + "\n"
-    except (TypeError, ValueError):  # only NaN and unusual types need a look at each value
-        return _json({key: plain(value) for key, value in row.items()}) + "\n"
+    return json_bytes(row).decode() + "\n"
+
+
+def _as_builtin(odd: Any) -> Any:
+    return odd.tolist() if hasattr(odd, "tolist") else str(odd)
 
 
 def _write_jsonl(rows: Rows, path: Path) -> None:
@@ -140,8 +147,7 @@ def _text(value: Any) -> str | None:
     return _json(value) if isinstance(value, list | dict | bool) else str(value)
 
 
-_strict_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
-_json = json.JSONEncoder(ensure_ascii=False, default=lambda odd: getattr(odd, "tolist", odd.__str__)()).encode
+_json = json.JSONEncoder(ensure_ascii=False, default=_as_builtin).encode
 
 WRITERS: dict[str, Callable[..., None]] = {
     ".jsonl": _write_jsonl,

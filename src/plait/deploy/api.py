@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model, with_config
+from typing_extensions import TypedDict  # pydantic takes the standard one from Python 3.12
 
 from plait.inputs import INPUT_KINDS
 from plait.inputs.media.modality import Media
@@ -50,10 +51,8 @@ def answer_type(blueprint: Blueprint) -> type[BaseModel]:
     return create_model("Answer", predictions=(list[prediction], ...))
 
 
-def _object(title: str, columns: Mapping[str, Any], extra: Any) -> type[BaseModel]:
-    """Users' names need not be Python's, so they are aliases."""
-    fields: Any = {
-        f"field{n}": (own, Field(None, alias=name, title=name))
-        for n, (name, own) in enumerate(columns.items())
-    }
-    return create_model(title, __config__=ConfigDict(extra=extra, allow_inf_nan=False), **fields)
+def _object(title: str, columns: Mapping[str, Any], extra: Any) -> Any:
+    """A dict, as users' names need not be Python's."""
+    keys = {name: Annotated[own, Field(title=name)] for name, own in columns.items()}
+    shape = TypedDict(title, keys, total=False)  # type: ignore[misc]
+    return with_config(ConfigDict(extra=extra, allow_inf_nan=False))(shape)

@@ -59,9 +59,10 @@ class Batcher:
     async def _work(self) -> None:
         while self.jobs:
             groups: dict[Any, list[Job]] = {}
-            taken = 0
+            taken, alone = 0, len(self.jobs) == 1
             while self.jobs and taken < ROWS_AT_ONCE:
-                groups.setdefault((job := self.jobs.popleft()).form(), []).append(job)
+                job = self.jobs.popleft()
+                groups.setdefault(alone or job.form(), []).append(job)
                 taken += len(job.rows)
             for jobs in groups.values():
                 results = await asyncio.get_running_loop().run_in_executor(self.thread, self._run, jobs)

@@ -6,10 +6,11 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
-from pydantic_core import to_json
+from fastapi.routing import APIRoute
+from pydantic import ValidationError
 
 from plait.console import say
+from plait.data.write import json_bytes
 from plait.deploy.api import answer_type, request_type
 from plait.deploy.batching import Batcher
 from plait.errors import PlaitError
@@ -26,6 +27,17 @@ def application(batcher: Batcher, most_bytes: int, most_waiting: int) -> FastAPI
     @app.get("/health")
     async def health() -> dict[str, Any]:
         return {"status": "ok", "tasks": model.tasks}
+
+    class Direct(APIRoute):
+        """Pydantic reads the body's bytes in under half the time that FastAPI takes by way of Python's."""
+
+        def get_route_handler(self) -> Any:
+            async def handle(received: Request) -> Response:
+                return await predict(request.model_validate_json(await received.body()))
+
+            return handle
+
+    app.router.route_class = Direct
 
     @app.post("/predict", response_model=answer_type(model.blueprint))
     async def predict(asked: request) -> Response:
@@ -44,11 +56,11 @@ def application(batcher: Batcher, most_bytes: int, most_waiting: int) -> FastAPI
     async def refuse(_: Request, error: PlaitError) -> Response:
         return _json({"detail": str(error)}, 422)
 
-    @app.exception_handler(RequestValidationError)
-    async def explain(_: Request, error: RequestValidationError) -> Response:
-        """Without the input, which FastAPI would echo however large or ill-formed it is."""
-        causes = [f"{'.'.join(map(str, own['loc']))}: {own['msg']}" for own in error.errors()[:5]]
-        return _json({"detail": "; ".join(causes).encode(errors="replace").decode()[:2000]}, 422)
+    @app.exception_handler(ValidationError)
+    async def explain(_: Request, error: ValidationError) -> Response:
+        """Without the input, which may be large or ill-formed."""
+        causes = [f"{'.'.join(map(str, own['loc'])) or 'body'}: {own['msg']}" for own in error.errors()[:5]]
+        return _json({"detail": "; ".join(causes)[:2000]}, 422)
 
     return app
 
@@ -92,13 +104,10 @@ class BodyLimit:
         await self.app(scope, counted, send)
 
 
-def cells(row: Any) -> dict[str, Any]:
-    if isinstance(row, str):  # named as a text, so that it is never taken for a path
-        return {UNNAMED: row}
-    given, values = row.model_fields_set, vars(row)  # dumping it would encode a file's bytes again
-    return {field.alias: values[name] for name, field in type(row).model_fields.items() if name in given}
+def cells(row: str | dict[str, Any]) -> dict[str, Any]:
+    """A bare string is named as a text, so that it is never taken for a path."""
+    return {UNNAMED: row} if isinstance(row, str) else row
 
 
 def _json(content: Any, status: int = 200) -> Response:
-    body = to_json(content, inf_nan_mode="null", fallback=lambda array: array.tolist())
-    return Response(body, status, media_type="application/json")
+    return Response(json_bytes(content), status, media_type="application/json")

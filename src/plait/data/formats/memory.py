@@ -23,7 +23,7 @@ def read_memory(source: Any, name: str) -> Contents:
 def _columns(source: Any, name: str) -> list[pl.Series]:
     classes = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(source).__mro__}
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        columns = source.lazy().collect().get_columns()
+        columns = (source if isinstance(source, pl.DataFrame) else source.collect()).get_columns()
     elif "pandas.DataFrame" in classes:
         columns = _from_pandas(source)
     elif classes & {"pyarrow.Table", "pyarrow.RecordBatch"}:
