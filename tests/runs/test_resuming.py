@@ -191,6 +191,17 @@ def test_the_selected_model_outlasts_reruns_and_training_without_evaluation(tmp_
     runs.assert_equal_weights(runs.model_weights(tmp_path), selected, tolerance=0)
 
 
+@pytest.mark.parametrize(("options", "copies"), [({}, 1), ({"moving_average": 0.5}, 2)])
+def test_a_checkpoint_holds_its_own_weights_once_where_they_are_the_best(options, copies, tmp_path):
+    tasks = {"a": linear.task(linear.data(20))}
+    trainer(tmp_path, tasks, **options).train()
+    assert len(list((tmp_path / "checkpoints/step-00000012").rglob("model.safetensors"))) == copies
+    selected = runs.model_weights(tmp_path)
+    shutil.rmtree(tmp_path / "model")
+    trainer(tmp_path, tasks, **options).train()
+    runs.assert_equal_weights(runs.model_weights(tmp_path), selected, tolerance=0)
+
+
 def test_a_relaunched_job_does_not_restart_again_and_may_end_where_it_stands(tmp_path, monkeypatch):
     tasks = {"a": linear.task(linear.data(20))}
     with pytest.raises(Crash):

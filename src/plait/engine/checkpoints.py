@@ -1,7 +1,9 @@
 """Checkpoint folders: whole or absent, checked when read, and with no pickle in them."""
 
+import filecmp
 import json
 import re
+import shutil
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +14,7 @@ from typing import Any
 from torch import Tensor
 
 from plait.console import warn
-from plait.engine.weights import read_tensors, write_tensors
+from plait.engine.weights import WEIGHTS, read_tensors, write_tensors
 from plait.errors import PlaitError
 from plait.files import remove, replacing
 
@@ -76,6 +78,23 @@ def damage(path: Path) -> str | None:
     return f"{changed[0]} is missing or has changed" if changed else None
 
 
+def keep_best(checkpoint: Path, model: Path) -> None:
+    """The best model is often this very step's. The checkpoint then holds those weights only once."""
+    repeated = [WEIGHTS] if _same(checkpoint / WEIGHTS, model / WEIGHTS) else []
+    shutil.copytree(model, checkpoint / BEST, ignore=shutil.ignore_patterns(*repeated))
+
+
+def restore_best(checkpoint: Path, model: Path) -> None:
+    """`model` may be from after the checkpoint, or lost in mid-swap."""
+    files = {Path(WEIGHTS): checkpoint / WEIGHTS}
+    files |= {own.relative_to(checkpoint / BEST): own for own in _files(checkpoint / BEST)}
+    if not all(_same(kept, model / name) for name, kept in files.items()):
+        with replacing(model) as draft:
+            for name, kept in files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(kept, draft / name)
+
+
 def write_state(folder: Path, name: str, state: Any) -> None:
     """Nested containers go to JSON, and the tensors among them to safetensors."""
     tensors: dict[str, Tensor] = {}
@@ -111,9 +130,17 @@ def read_state(folder: Path, name: str) -> Any:
     return json.loads((folder / f"{name}.json").read_bytes(), object_hook=decode)
 
 
+def _same(kept: Path, other: Path) -> bool:
+    return other.exists() and filecmp.cmp(kept, other, shallow=False)
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file() and path.name != MANIFEST)
+
+
 def _checksums(folder: Path) -> dict[str, int]:
     checksums = {}
-    for path in sorted(path for path in folder.rglob("*") if path.is_file() and path.name != MANIFEST):
+    for path in _files(folder):
         checksum = 0
         with path.open("rb") as file:
             for chunk in iter(partial(file.read, 1 << 20), b""):

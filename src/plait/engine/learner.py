@@ -1,6 +1,5 @@
 """Everything that a training changes as it goes, and so everything that a checkpoint holds."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ from torch import Tensor
 from plait.engine import checkpoints
 from plait.engine.affinity import Affinity
 from plait.engine.average import Average
-from plait.engine.checkpoints import ANCHORS, AVERAGE, BEST, Checkpoints
+from plait.engine.checkpoints import ANCHORS, AVERAGE, Checkpoints
 from plait.engine.crew import Crew
 from plait.engine.feed import Prepared
 from plait.engine.mixture import Mixture
@@ -91,7 +90,7 @@ class Learner:
             more["balancer"] = self.stepper.balancing.states
             checkpoints.write_state(draft, "state", {"progress": vars(self.progress), **more})
             if self.progress.best:
-                shutil.copytree(run.model, draft / BEST)
+                checkpoints.keep_best(draft, run.model)
         if not (record := run.read_record()).get("saved"):
             run.write_record(record | {"saved": True})
 

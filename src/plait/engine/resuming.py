@@ -1,17 +1,14 @@
 """Taking hold of a run's folder, and bringing the learner to where that run stands."""
 
-import filecmp
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from plait.engine.checkpoints import BEST, Checkpoints
+from plait.engine.checkpoints import Checkpoints, restore_best
 from plait.engine.learner import Learner
 from plait.engine.run import Run
 from plait.errors import PlaitError
-from plait.files import replacing
 
 
 @contextmanager
@@ -29,7 +26,10 @@ def resumed(
         if (step := learner.progress.step) > learner.mixture.steps:
             raise PlaitError(f"{run.path} is already at step {step:,}. Ask for more, or pass --restart.")
         if processes.main and not run.temporary:
-            _rewind(run, checkpoint)
+            if checkpoint is None:
+                run.clear()
+            elif learner.progress.best:
+                restore_best(checkpoint, run.model)
             record = {
                 "steps": learner.progress.planned if learner.is_done() else learner.mixture.steps,
                 "metrics": {task: goal.metric for task, goal in learner.crew.workload.goals.items()},
@@ -49,14 +49,3 @@ def _newest(run: Run, identity: Mapping[str, Any]) -> Path | None:
     if checkpoint is None and run.read_record().get("saved"):
         raise PlaitError(f"{run.path} has no checkpoint left. Pass --restart to discard the run.")
     return checkpoint
-
-
-def _rewind(run: Run, checkpoint: Path | None) -> None:
-    """`model/` may be from after the checkpoint, or lost in mid-swap."""
-    if checkpoint is None:
-        run.clear()
-        return
-    names = [path.name for path in (checkpoint / BEST).glob("*")]
-    if filecmp.cmpfiles(checkpoint / BEST, run.model, names, shallow=False)[0] != names:
-        with replacing(run.model) as draft:
-            shutil.copytree(checkpoint / BEST, draft)
