@@ -54,7 +54,7 @@ class TextEncoder(nn.Module):
         else:
             self.no_cache = {}
         self.lockstep = False
-        self.pooling: Pooling = pooling or ("last" if self.is_causal() else "mean")
+        self.pooling: Pooling = pooling or ("last" if self.causal else "mean")
         self.train()
 
     def forward(self, pack: Pack) -> list[Tensor]:
@@ -179,7 +179,8 @@ class TextEncoder(nn.Module):
         seen = np.cumsum(real)
         return (seen - np.repeat((seen - real)[ids.starts], ids.lengths)) * real + self.first_position - 1
 
-    def is_causal(self) -> bool:
+    @cached_property
+    def causal(self) -> bool:
         """Whether the first token is blind to the second."""
         first, second, third = self._any_ids(3)
         ids, lengths = np.array([first, second, first, third]), np.array([2, 2])

@@ -139,6 +139,6 @@ class Text(Modality):
                 head.requires_grad_(False)
         encoder = TextEncoder(model, head, self.tokenizer, self.options.pooling, self.max_length)
         self.options.pooling = encoder.pooling
-        if pretrained and head is not None and encoder.is_causal() != (self.lent["head"] == "causal"):
+        if pretrained and head is not None and encoder.causal != (self.lent["head"] == "causal"):
             raise PlaitError(f"model.text.pretrained: {name} does not attend as a {self.lent['head']} model.")
         return encoder
