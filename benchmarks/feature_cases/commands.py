@@ -16,6 +16,7 @@ from feature_cases.race import Result, race
 from feature_cases.stored import CALIBRATION, export_folders, stored, trained
 
 BENCHMARKS = Path(__file__).parents[1]  # where `python -m plain` finds its package
+TIMED = set()  # verbs; the first run of each reads its libraries from the disk
 
 
 @cache
@@ -31,7 +32,9 @@ def _commands(what, size, ours, theirs):
 
     compiled()
     verb = what.split()[0]
-    times, _ = race(partial(run, "plait", verb, *ours), partial(run, "plain", verb, *theirs))
+    rounds = 1 if verb in TIMED else 2
+    TIMED.add(verb)
+    times, _ = race(partial(run, "plait", verb, *ours), partial(run, "plain", verb, *theirs), rounds)
     return Result(what, "CLI", size if isinstance(size, str) else f"{size:,} rows", *times)
 
 
