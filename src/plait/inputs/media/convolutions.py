@@ -19,6 +19,7 @@ class Convolution(nn.Conv2d):
     def __init__(self, before: int, after: int, stride: int = 1) -> None:
         super().__init__(before, after, 3, stride, 1)
         self.scale, self.shift = nn.Parameter(torch.ones(after)), nn.Parameter(torch.zeros(after))
+        self.weight.data = self.weight.data.contiguous(memory_format=torch.channels_last)  # as the maps are
 
     def forward(self, input: Tensor) -> Tensor:
         return torch.group_norm(super().forward(input), 4, self.scale, self.shift).relu_()
