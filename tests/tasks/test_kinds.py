@@ -171,7 +171,9 @@ def test_regression_metrics_are_in_the_users_units():
             "r2": sklearn.r2_score(actual, predicted),
             "rmse": math.sqrt(sklearn.mean_squared_error(actual, predicted)),
             "mae": sklearn.mean_absolute_error(actual, predicted),
-            "pearson": stats.pearsonr(predicted, actual_array).statistic.mean(),
+            "pearson": np.mean(
+                [stats.pearsonr(predicted[:, n], actual_array[:, n]).statistic for n in (0, 1)]
+            ),
             "spearman": np.mean(
                 [stats.spearmanr(predicted[:, n], actual_array[:, n]).statistic for n in (0, 1)]
             ),
