@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import transformers
+from transformers.initialization import no_init_weights
 
 from plait.errors import PlaitError
 from plait.inputs import hub
@@ -41,12 +42,16 @@ def describe(name: str) -> tuple[Tokenizer, dict[str, Any], int]:
 
 
 def add_tokens(model: Any, meanings: Sequence[Sequence[int]]) -> None:
-    first = model.config.vocab_size
-    model.resize_token_embeddings(first + len(meanings), mean_resizing=False)
-    for table in dict.fromkeys(
-        own.weight for own in (model.get_input_embeddings(), model.get_output_embeddings())
-    ):
-        table.data[first:] = spelt(table.data[:first], meanings)
+    first, shapes = model.config.vocab_size, {name: own.shape for name, own in model.named_parameters()}
+    # Both torch and the model would draw each whole table at random, only for it to be overwritten.
+    model._init_weights = lambda module: None
+    with no_init_weights():
+        model.resize_token_embeddings(first + len(meanings), mean_resizing=False)
+    del model._init_weights
+    for name, table in model.named_parameters():
+        if table.shape != shapes[name]:
+            table.data[shapes[name][0] : first] = 0  # where a table was shorter than the vocabulary
+            table.data[first:] = spelt(table.data[:first], meanings)
 
 
 def spelt(table: torch.Tensor, meanings: Sequence[Sequence[int]]) -> torch.Tensor:
