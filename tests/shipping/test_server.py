@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+import json
 import signal
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
@@ -122,3 +123,12 @@ def test_a_bare_string_is_a_text_and_never_a_path(encoder, tmp_path):
     (path,), (words,), _ = asyncio.run(ask(cells(str(tmp_path / "a.png")), listed, {"tokens": "buy lamp"}))
     assert path.keys() == {"words", "slots"}
     assert len(words["slots"]) == 2
+
+
+def test_a_table_cell_keeps_the_type_that_it_was_sent_as():
+    rows = {"code": ["a", "b"] * 10, "size": list(range(20)), "y": ["no", "yes"] * 10}
+    dataset = {"train": rows, "inputs": {"code": "category", "size": "number"}}
+    config = {"datasets": {"rows": dataset}, "tasks": {"y": {"kind": "classify"}}, "train": {"steps": 1}}
+    sent = [{"code": own, "size": 2.5} for own in ("01", "true", True, 1, 1.0, 2**53 + 1, None)]
+    asked = request_type(plait.train(config).blueprint).model_validate_json(json.dumps({"rows": sent}))
+    assert repr(asked.rows) == repr(sent)

@@ -1,7 +1,10 @@
 """The two kinds of table column."""
 
+from typing import Annotated
+
 import numpy as np
 import polars as pl
+from pydantic import Field, StrictBool, StrictInt
 
 from plait.data.coded import Coded
 from plait.data.column import Column
@@ -12,11 +15,12 @@ from plait.inputs.table.modality import Tabular
 
 CODE = r"^\s*0\d+\s*$"  # such as a postcode
 FEW_VALUES = 20  # with a word among them, as in 0, 1, 2, 3+, are categories
+FIRST_FIT = Field(union_mode="left_to_right")  # by default, every type is tried on each cell of a request
 
 
 class NumberInput(InputKind):
     kind = "number"
-    json_type = float | list[float] | None
+    json_type = Annotated[float | list[float], FIRST_FIT] | None
     modality = Tabular
 
     def read(self, column: Column) -> np.ndarray:
@@ -35,7 +39,7 @@ class NumberInput(InputKind):
 
 class CategoryInput(InputKind):
     kind = "category"
-    json_type = str | bool | int | float | None
+    json_type = Annotated[str | StrictBool | StrictInt | float, FIRST_FIT] | None
     modality = Tabular
 
     def read(self, column: Column) -> Coded:
