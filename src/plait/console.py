@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
@@ -14,6 +15,7 @@ SPEAKS = os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0")
 
 # With markup off, users' labels and paths stay text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=not SPEAKS)
+_warned: ContextVar[set[str]] = ContextVar("warned")
 
 
 def say(message: str, style: str | None = None) -> None:
@@ -22,7 +24,20 @@ def say(message: str, style: str | None = None) -> None:
 
 
 def warn(message: str) -> None:
-    say(message, style="yellow")
+    warned = _warned.get(set())
+    if message not in warned:
+        warned.add(message)
+        say(message, style="yellow")
+
+
+@contextmanager
+def warning_once() -> Iterator[None]:
+    """For work that may meet the same thing several times."""
+    before = _warned.set(set())
+    try:
+        yield
+    finally:
+        _warned.reset(before)
 
 
 def working(parts: Sequence[T], description: str) -> Iterator[T]:

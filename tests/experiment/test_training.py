@@ -240,3 +240,13 @@ def test_only_many_classes_directly_on_a_narrow_encoder_learn_faster(encoder, la
     config = tickets.single(encoder, rows, {"kind": "classify"})
     config["model"]["body"] = body
     assert runs.workload(config).usual_optimizers()["heads"] == {"learning_rate": rate}
+
+
+def test_splits_of_one_file_warn_of_it_once(tmp_path, capsys):
+    lines = [f"{'train' if n < 30 else 'test'},{n},{n % 2}" for n in range(40)]
+    (path := tmp_path / "rows.csv").write_text("\n".join(["part,size,y", *lines, "Total,780,20"]))
+    splits = {name: {"path": str(path), "where": {"part": name}} for name in ("train", "test")}
+    config = {"datasets": {"rows": splits | {"inputs": ["size"]}}, "tasks": {"y": {"kind": "classify"}}}
+    for _ in range(2):
+        assert len(Experiment(load_config(config)).tables["rows"]["test"]) == 10
+        assert capsys.readouterr().err.count("skipped as a row of totals") == 1

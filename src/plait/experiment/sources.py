@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from plait.console import warning_once
 from plait.data.opening import open_table
 from plait.data.table import Table, folded
 from plait.errors import PlaitError, listing, within
@@ -27,7 +28,8 @@ def read_splits(
     wanted = [
         name for name in [*(options.inputs or USUAL_INPUTS), *reserved, *options.exclude] if name != REST
     ]
-    tables = {split: _read(split, source, wanted, options) for split, source in options.given().items()}
+    with warning_once():  # splits may be rows of one file
+        tables = {split: _read(split, source, wanted, options) for split, source in options.given().items()}
     first = next(iter(tables.values()))
 
     if isinstance(options.missing, dict):
