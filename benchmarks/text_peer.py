@@ -80,11 +80,12 @@ class Stopwatch(transformers.TrainerCallback):
     def on_train_begin(self, *_, **__):
         self.start = time.perf_counter()
 
-    def on_train_end(self, *_, **__):
+    def on_train_end(self, arguments, *_, **__):
+        torch.get_device_module(arguments.device).synchronize()
         self.seconds = time.perf_counter() - self.start
 
 
-def train(case, grouped):
+def train(case, grouped, device="cpu", precision="float32"):
     """Seconds of training, real tokens, and the encoder's matrix parameters."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -109,7 +110,8 @@ def train(case, grouped):
             save_strategy="no",
             logging_strategy="no",
             remove_unused_columns=False,
-            use_cpu=True,
+            use_cpu=device == "cpu",
+            bf16=precision == "bfloat16",
             disable_tqdm=True,
             report_to=[],
         )
